@@ -1,0 +1,117 @@
+"""Decoding a photo, at no more than the size that is needed."""
+
+import io
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from panoseg.errors import InputError
+from panoseg.inputs.colour import eight_bit, to_srgb
+from panoseg.inputs.orientation import UPRIGHT, is_sideways, orientation_of, upright
+from panoseg.inputs.source import Array, Limits, Size, Source, channels_last, decoding, read_bytes
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF")  # Pillow's JPEG reader takes MPO too.
+_FORMAT_NAMES = "a JPEG, PNG, WebP, TIFF, AVIF or HEIC photo"
+DEPTH_AS_PHOTO = "this looks like a depth map, not a photo; send it as depth, and the photo as rgb"
+# The cheap reductions (JPEG's scaled DCT, then a box filter) stop this many times above the size that Lanczos makes.
+_DRAFT_GAP = 2
+_BOX_GAP = 3
+
+
+@dataclass(frozen=True)
+class Decoded:
+    pixels: Array
+    """uint8 sRGB [h, w, 3], or [h, w, 4] if some are transparent; upright, and perhaps reduced."""
+    size: Size
+    """The full size, upright."""
+    orientation: int
+    xmp: bytes | str | None
+    sixteen_bit: bool
+
+
+class Photo:
+    """Keeps a photo as it came, which for a file is far smaller than its pixels, and decodes it on demand."""
+
+    def __init__(self, source: Source, limits: Limits) -> None:
+        self._limits = limits
+        self._content: bytes | Image.Image
+        self._sixteen_bit = False
+        # Copies, since the caller may reuse its buffer before an overlay is drawn.
+        if isinstance(source, np.ndarray):
+            self._content = _from_array(source, limits)
+            self._sixteen_bit = source.dtype.kind == "u" and source.itemsize == 2
+        elif isinstance(source, Image.Image):
+            limits.check_pixels("rgb", source.width * source.height)
+            self._sixteen_bit = _is_sixteen_bit(source)
+            with decoding("rgb", _FORMAT_NAMES):
+                self._content = source.copy()
+        else:
+            self._content = read_bytes("rgb", source, limits)
+
+    def decode(self, longest: int) -> Decoded:
+        """The photo, with enough pixels to resize it to `longest` on its longer side."""
+        if isinstance(self._content, bytes):
+            _register_heif()
+        with decoding("rgb", _FORMAT_NAMES):
+            image = self._content
+            if isinstance(image, bytes):
+                image = Image.open(io.BytesIO(image), formats=_FORMATS)
+            self._limits.check_pixels("rgb", image.width * image.height)
+            if image.mode in ("I", "F"):
+                raise InputError("rgb", DEPTH_AS_PHOTO)
+            if not image.width * image.height:
+                raise InputError("rgb", "the image is empty")
+            sixteen_bit = self._sixteen_bit or _is_sixteen_bit(image)
+
+            width, height = image.size
+            scale = _DRAFT_GAP * longest / max(width, height)
+            drafted = image.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))
+            orientation = orientation_of(image)
+            image.load()
+            if not drafted:
+                width, height = image.size
+            to_apply = UPRIGHT if image.format == "TIFF" else orientation  # Pillow turns a TIFF as it loads it.
+
+            reduced = eight_bit(image)
+            if (factor := max(image.size) // (_BOX_GAP * longest)) > 1:
+                reduced = reduced.reduce(factor)
+            pixels = upright(np.asarray(to_srgb(reduced, image.info.get("icc_profile"))), to_apply)
+        size = (width, height) if is_sideways(to_apply) else (height, width)
+        return Decoded(pixels, size, orientation, image.info.get("xmp"), sixteen_bit)
+
+    def shown(self, size: Size) -> Array:
+        """The photo as a viewer shows it at `size`, uint8 [h, w, 3], and black where it is transparent."""
+        pixels = self.decode(max(size)).pixels
+        if pixels.shape[2] == 4:
+            pixels = pixels[..., :3] * (pixels[..., 3:] > 0)
+        if pixels.shape[:2] == size:
+            return np.array(pixels, order="C")
+        return np.array(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.LANCZOS))
+
+
+@cache
+def _register_heif() -> None:
+    import pi_heif
+
+    pi_heif.register_heif_opener()
+
+
+def _is_sixteen_bit(image: Image.Image) -> bool:
+    """Pillow has no mode for 16-bit colour: until the file is loaded, the decoder's raw mode tells."""
+    return ";16" in image.mode or any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
+
+
+def _from_array(array: Array, limits: Limits) -> Image.Image:
+    values = channels_last("rgb", array)
+    limits.check_pixels("rgb", values.shape[0] * values.shape[1])
+    kind = (values.dtype.kind, values.itemsize)
+    if kind == ("u", 2):
+        values = values >> 8
+    elif values.dtype.kind == "f" and values.min() >= 0 and values.max() <= 1:
+        values = np.rint(values * 255)
+    elif kind != ("u", 1):
+        cause = f"the array holds {array.dtype}; a photo is uint8, uint16, or floats from 0 to 1"
+        raise InputError("rgb", f"{cause}, and a depth map goes in depth")
+    return Image.fromarray(np.array(values[..., 0] if values.shape[2] == 1 else values, np.uint8, order="C"))

@@ -1,0 +1,140 @@
+"""Decoding depth maps and normals with every bit kept, which Pillow does not do for 16-bit or float colour.
+
+No library reads all these formats, so a table gives each to its own. Each reader checks the header's size first.
+"""
+
+import io
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import ExifTags, Image, TiffImagePlugin
+
+from panoseg.errors import InputError
+from panoseg.inputs.orientation import UPRIGHT, orientation_of, upright
+from panoseg.inputs.source import Array, Limits, Source, channels_last, decoding, read_bytes
+
+_FORMAT_NAMES = "a PNG, TIFF, EXR, PFM or NPY file"
+_DEPTH_CHANNEL_NAMES = ("z", "depth", "distance")
+
+
+@dataclass(frozen=True)
+class Raster:
+    values: Array
+    """[H, W, C], in the file's own number type."""
+    turned: bool = False
+    """Whether the file had an orientation of its own, which has been applied."""
+
+
+def read_raster(field: str, source: Source, limits: Limits) -> Raster:
+    if isinstance(source, np.ndarray):
+        raster = Raster(np.asarray(np.ma.filled(source, 0)))
+    elif isinstance(source, Image.Image):
+        limits.check_pixels(field, source.width * source.height)
+        with decoding(field, _FORMAT_NAMES):
+            raster = _turned(np.asarray(source), orientation_of(source))
+    else:
+        data = read_bytes(field, source, limits)
+        reader = next((reader for starts, reader in _READERS if data.startswith(starts)), _picture)
+        with decoding(field, _FORMAT_NAMES):
+            raster = reader(field, data, limits)
+    values = channels_last(field, raster.values)
+    limits.check_pixels(field, values.shape[0] * values.shape[1])
+    return Raster(values, raster.turned)
+
+
+def _picture(field: str, data: bytes, limits: Limits) -> Raster:
+    header = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP"))
+    limits.check_pixels(field, header.width * header.height)
+    header.verify()
+    # Without the first test, Pillow would decode a whole PNG in search of EXIF.
+    return _turned(_opencv(data), orientation_of(header) if "exif" in header.info else UPRIGHT)
+
+
+def _tiff(field: str, data: bytes, limits: Limits) -> Raster:
+    big = b"+" in data[2:4]
+    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if big else 8])
+    stream = io.BytesIO(data)
+    stream.seek(tags.next)
+    tags.load(stream)
+    limits.check_pixels(field, int(tags[ExifTags.Base.ImageWidth]) * int(tags[ExifTags.Base.ImageLength]))
+    if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and tags.get(ExifTags.Base.SamplesPerPixel, 1) > 1:
+        raise InputError(field, "the TIFF stores each channel as a separate plane; save it interleaved")
+    return Raster(_opencv(data), turned=tags.get(ExifTags.Base.Orientation) in range(2, 9))
+
+
+def _pfm(field: str, data: bytes, limits: Limits) -> Raster:
+    _, width, height, *_ = data[:64].split()
+    limits.check_pixels(field, int(width) * int(height))
+    return Raster(_opencv(data))
+
+
+def _npy(field: str, data: bytes, limits: Limits) -> Raster:
+    stream = io.BytesIO(data)
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, fortran_order, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise InputError(field, "the NPY file holds pickled objects, which are never loaded; save an array of numbers")
+    limits.check_pixels(field, math.prod(sorted(shape)[-2:]))
+    values = np.frombuffer(data, dtype, math.prod(shape), offset=stream.tell())
+    return Raster(values.reshape(shape, order="F" if fortran_order else "C"))
+
+
+def _exr(field: str, data: bytes, limits: Limits) -> Raster:
+    import OpenEXR
+
+    for_all_parts = 0
+    for part in OpenEXR.File(io.BytesIO(data), header_only=True).parts:
+        if part.type() in (OpenEXR.deepscanline, OpenEXR.deeptile):
+            raise InputError(field, "the EXR file holds deep samples; save a flat image")
+        first, last = part.header["dataWindow"]
+        # The library decodes every layer, so each four channels count as an image.
+        layers = math.ceil(len(part.header["channels"]) / 4)
+        for_all_parts += layers * math.prod(int(b) - int(a) + 1 for a, b in zip(first, last, strict=True))
+    limits.check_pixels(field, for_all_parts)
+
+    parts = OpenEXR.File(io.BytesIO(data), separate_channels=True).parts
+    if not parts:
+        raise EOFError
+    planes = {name: channel.pixels for part in parts for name, channel in part.channels.items()}
+    return Raster(np.dstack([planes[name] for name in _exr_channels(field, list(planes))]))
+
+
+def _exr_channels(field: str, names: list[str]) -> list[str]:
+    """The channels that hold this field, among a renderer's layers such as ViewLayer.Depth.Z and Normal.X."""
+    ours = [name for name in names if field.removesuffix("s") in name.lower()] or names
+    by_letter = {name.lower().rpartition(".")[2]: name for name in ours}
+    if field == "depth" and "x" not in by_letter:
+        for letter in _DEPTH_CHANNEL_NAMES:
+            if letter in by_letter:
+                return [by_letter[letter]]
+    if len(by_letter) == len(ours):
+        for letters in ("xyz", "rgb", "y", "v"):
+            if by_letter.keys() >= set(letters):
+                return [by_letter[letter] for letter in letters]
+    if len(ours) == 1:
+        return ours
+    raise InputError(field, f"none of the EXR file's channels is clearly the {field}: {', '.join(names)[:200]!r}")
+
+
+def _opencv(data: bytes) -> Array:
+    import cv2
+
+    values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise EOFError
+    return values[..., 2::-1] if values.ndim == 3 and values.shape[2] >= 3 else values
+
+
+def _turned(values: Array, orientation: int) -> Raster:
+    return Raster(upright(values, orientation), turned=orientation != UPRIGHT)
+
+
+_READERS: list[tuple[tuple[bytes, ...], Callable[[str, bytes, Limits], Raster]]] = [
+    (tuple(TiffImagePlugin.PREFIXES), _tiff),
+    ((b"Pf", b"PF"), _pfm),
+    ((np.lib.format.MAGIC_PREFIX,), _npy),
+    ((b"v/1\x01",), _exr),
+]
