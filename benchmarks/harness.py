@@ -1,0 +1,53 @@
+"""What the benchmarks share: timers, a memory probe and the report."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import psutil
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The best wall time of several runs."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def peak_megabytes(work: Callable[[], object]) -> float:
+    """The most resident memory that `work` adds to this process, sampled every 2 ms."""
+    process, finished = psutil.Process(), threading.Event()
+    samples = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not finished.wait(0.002):
+            samples.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        work()
+    finally:
+        finished.set()
+        watcher.join()
+    return (max(samples) - samples[0]) / 1e6
+
+
+def report(title: str, rows: Iterable[Mapping[str, object]]) -> None:
+    """Print a Markdown table whose columns are the first row's keys."""
+    table = list(rows)
+    lines: list[Sequence[object]] = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in table)]
+    print(f"\n## {title}\n")
+    for line in lines:
+        print("|", " | ".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in line), "|")
+    print(flush=True)
+
+
+def check(name: str, value: float, at_least: float | None = None, at_most: float | None = None) -> bool:
+    met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
+    target = f"at least {at_least:g}" if at_least is not None else f"at most {at_most:g}"
+    print(f"{'met' if met else 'MISSED':6} {name}: {value:.4g} (target: {target})", flush=True)
+    return met

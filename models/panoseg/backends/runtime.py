@@ -1,0 +1,87 @@
+"""Where a network runs, and in what arithmetic."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import get_args
+
+import torch
+from torch import Tensor
+
+from panoseg.errors import DeviceError
+from panoseg.networks import Config
+from panoseg.networks.panosamic import PanoSAMicConfig
+from panoseg.options import Precision
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+CPU_BATCH_BYTES = 1 << 30
+LARGEST_BATCH = 8
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype  # of matrix products; residuals and norms are always float32
+    exact: bool  # whether every row of SAM's padding is computed
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: Precision = "auto") -> "Runtime":
+        if precision not in get_args(Precision):
+            raise DeviceError(f"precision must be one of {', '.join(get_args(Precision))}, not {precision!r}")
+        chosen = _working_device(device)
+        return cls(chosen, _native_dtype(chosen) if precision == "auto" else DTYPES[precision], precision == "fp32")
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def precision(self) -> str:
+        name = next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
+        return "fp32-tuned" if name == "fp32" and not self.exact else name
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(torch.inference_mode())
+            if self.dtype != torch.float32:
+                stack.enter_context(torch.autocast(self.device.type, self.dtype))
+            elif self.on_gpu:  # cuDNN would round float32 convolutions to ten bits.
+                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+            yield
+
+    def max_batch(self, config: Config) -> int:
+        """How many panoramas fit in one batch, by a generous estimate of their activations."""
+        padded = isinstance(config, PanoSAMicConfig) and config.padded
+        needed = config.size[0] * config.size[1] * config.modalities * (3000 if padded else 1000)
+        available = torch.cuda.mem_get_info(self.device)[0] // 2 if self.on_gpu else CPU_BATCH_BYTES
+        return max(1, min(LARGEST_BATCH, available // needed))
+
+    def upload(self, tensor: Tensor) -> Tensor:
+        return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor
+
+    def download(self, tensor: Tensor) -> Tensor:
+        if not self.on_gpu:
+            return tensor
+        return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True).copy_(tensor)
+
+
+def _working_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device("cpu")
+    if name.partition(":")[0] != "cuda":
+        raise DeviceError(f"device must be auto, cpu, cuda or cuda:N, not {name!r}")
+    try:
+        return torch.ones(1, device=name).add(1).device
+    except (AssertionError, RuntimeError) as error:  # A torch built without CUDA raises the first.
+        raise DeviceError(f"the device {name} does not work here: {error}") from error
+
+
+def _native_dtype(device: torch.device) -> torch.dtype:
+    """Emulated bfloat16 is many times slower than float32, so ask the hardware and not the library."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
+    native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return torch.bfloat16 if native else torch.float32

@@ -1,0 +1,70 @@
+"""The models that have names, and where their weights are."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from panoseg.errors import ModelError
+
+BUNDLED = Path(__file__).with_name("bundled")
+RELEASED_REPO = "dfki-av/PanoSAMic"
+RELEASED_LICENCE = "CC-BY-NC-SA-4.0"
+
+STANFORD2D3DS_CLASSES = (
+    *("beam", "board", "bookcase", "ceiling", "chair", "clutter", "column"),
+    *("door", "floor", "sofa", "table", "wall", "window"),
+)
+MATTERPORT3D_CLASSES = (
+    *("wall", "floor", "chair", "door", "table", "picture", "furniture", "objects", "window", "sofa"),
+    *("bed", "sink", "stairs", "ceiling", "toilet", "mirror", "shower", "bathtub", "counter", "shelving"),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    description: str
+    licence: str
+    # For a set of released heads over one encoder: the RGB, RGB-D and RGB-D-N ones.
+    heads: tuple[str, ...] = ()
+
+
+MODELS = {
+    "indoor": Entry("13 classes from RGB: a narrow PanoSAMic head on DINOv2-base", "Apache-2.0"),
+    "stanford2d3ds-vith": Entry(
+        "13 classes from RGB, RGB-D or RGB-D-N: the PanoSAMic authors' fold-1 heads on SAM ViT-H (non-commercial)",
+        RELEASED_LICENCE,
+        heads=tuple(f"stanford2d3ds-vith-{modalities}-fold1" for modalities in ("rgb", "rgbd", "rgbdn")),
+    ),
+}
+
+
+def released_classes(count: int) -> tuple[str, ...]:
+    """Released checkpoints do not name their classes, but the two data sets differ in number."""
+    known = {len(names): names for names in (STANFORD2D3DS_CLASSES, MATTERPORT3D_CLASSES)}
+    return known.get(count, tuple(f"class_{index}" for index in range(count)))
+
+
+def heads_of(model: str) -> tuple[str, ...]:
+    """The checkpoints behind a name or path, by growing number of modalities."""
+    return MODELS[model].heads if model in MODELS and MODELS[model].heads else (model,)
+
+
+def locate(model: str | os.PathLike[str]) -> Path:
+    """One checkpoint or export on disk, downloaded if it is a released head. A set of heads gives its RGB one."""
+    from panoseg import hub
+
+    name = heads_of(os.fspath(model))[0]
+    if name in MODELS:
+        return BUNDLED / f"{name}.safetensors"
+    path = Path(name).expanduser()
+    if (path / "model.safetensors").is_file():
+        return path / "model.safetensors"
+    if path.exists():
+        return path
+    if not re.fullmatch(r"[\w-]+", name):
+        raise ModelError(f"there is no file or folder {path}")
+    try:
+        return hub.download(RELEASED_REPO, f"{name}/model.safetensors")
+    except ModelError as error:
+        raise ModelError(f"{name!r} is not a path or one of {', '.join(MODELS)}, and panoseg {error}") from error

@@ -1,0 +1,147 @@
+"""SAM's image encoder (Kirillov et al., 2023) for 512 x 1024 panoramas.
+
+SAM pads a panorama to a square, so half of its tokens are padding. Token rows 42 to 63 share no window with the
+picture and barely depend on it: after `reuse_padding`, they come from a stand-in panorama and are not computed.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from panoseg import hub
+from panoseg.files import atomic_path
+from panoseg.networks.encoders.relative_attention import relative_attention
+from panoseg.networks.encoders.vit import Block, EncoderSpec, PatchEmbedding
+from panoseg.networks.weights import pretrained, renamed
+
+SIZE = (512, 1024)
+SIDE = 64
+WINDOW = 14
+LIVE_ROWS = 3 * WINDOW
+STAND_IN = Path(__file__).with_name("stand_in.png")
+
+_NAMES = {
+    r"^vision_encoder\.": "",
+    r"^layers\.": "blocks.",
+    r"^patch_embed\.": "patches.",
+    r"^pos_embed": "positions",
+    r"layer_norm": "norm",
+    r"mlp\.lin": "fc",
+    r"attn\.": "",
+    r"rel_pos_h": "row_table",
+    r"rel_pos_w": "column_table",
+}
+
+
+class SamBlock(Block):
+    def __init__(self, spec: EncoderSpec, side: int) -> None:
+        super().__init__(spec)
+        self.side = side
+        self.row_table = nn.Parameter(torch.zeros(2 * side - 1, spec.width // spec.heads))
+        self.column_table = nn.Parameter(torch.zeros(2 * side - 1, spec.width // spec.heads))
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return relative_attention(q, k, v, self.side, self.row_table, self.column_table)
+
+
+class WindowBlock(SamBlock):
+    def forward(self, x: Tensor) -> Tensor:
+        count, rows, columns, width = x.shape
+        down, across = -(-rows // WINDOW), -(-columns // WINDOW)
+        # SAM pads with zeros and then projects. Projecting first does less work: a padded token's qkv is the bias.
+        qkv = self.qkv(self.norm1(x))
+        bias = self.qkv.bias.to(qkv.dtype)
+        qkv = torch.cat([qkv, bias.expand(count, rows, across * WINDOW - columns, -1)], dim=2)
+        if rows % WINDOW:
+            qkv = torch.cat([qkv, bias.expand(count, down * WINDOW - rows, across * WINDOW, -1)], dim=1)
+        windows = qkv.view(count, down, WINDOW, across, WINDOW, -1).transpose(2, 3).reshape(-1, WINDOW**2, 3 * width)
+        attended = self.attend(*self.split_heads(windows)).view(count, down, across, WINDOW, WINDOW, width)
+        attended = attended.transpose(2, 3).reshape(count, down * WINDOW, across * WINDOW, width)
+        return self.finish(x, attended[:, :rows, :columns].contiguous())
+
+
+class GlobalBlock(SamBlock):
+    # What the reused rows hold here: their qkv, [1, tokens, 3C], and their output, [1, rows, 64, C].
+    padding_qkv: Tensor | None
+    padding_output: Tensor | None
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec, SIDE)
+        self.register_buffer("padding_qkv", None, persistent=False)
+        self.register_buffer("padding_output", None, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = self.split_heads(self.qkv(self.norm1(x)).flatten(1, 2))
+        if self.padding_qkv is not None:
+            _, padding_k, padding_v = self.split_heads(self.padding_qkv.to(k.dtype).expand(x.shape[0], -1, -1))
+            k, v = torch.cat([k, padding_k], dim=2), torch.cat([v, padding_v], dim=2)
+        return self.finish(x, self.attend(q, k, v).view(x.shape))
+
+    def tap(self, output: Tensor) -> Tensor:
+        if self.padding_output is None:
+            return output
+        return torch.cat([output, self.padding_output.expand(output.shape[0], -1, -1, -1)], dim=1)
+
+
+class SamEncoder(nn.Module):
+    """Taps have 64 rows when `padded`, as the released heads expect, and the picture's 32 otherwise."""
+
+    def __init__(self, spec: EncoderSpec, padded: bool = True) -> None:
+        super().__init__()
+        self.spec = spec
+        self.rows = SIDE if padded else SIDE // 2
+        self.patches = PatchEmbedding(16, spec.width)
+        self.positions = nn.Parameter(torch.zeros(1, SIDE, SIDE, spec.width))
+        self.blocks = nn.ModuleList(
+            GlobalBlock(spec) if index in spec.tapped else WindowBlock(spec, WINDOW) for index in range(spec.blocks)
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        x = self._embed(images)
+        taps = []
+        for block in self.blocks:
+            x = block(x)
+            if isinstance(block, GlobalBlock):
+                taps.append(block.tap(x))
+        return taps
+
+    def _embed(self, images: Tensor) -> Tensor:
+        x: Tensor = self.patches(images)
+        assert self.patches.projection.bias is not None
+        blank = self.patches.projection.bias.expand(x.shape[0], self.rows - x.shape[1], SIDE, -1)
+        return torch.cat([x, blank], dim=1) + self.positions[:, : self.rows]
+
+    def load_pretrained(self) -> None:
+        source = pretrained(self.spec.repo, ("vision_encoder.layers", "vision_encoder.p"))
+        self.load_state_dict(renamed(source, _NAMES), assign=True)
+
+    def reuse_padding(self) -> None:
+        """Compute only the rows that share a window with the picture from now on. The rest are cached on disk."""
+        if self.rows != SIDE:
+            return
+        path = hub.cache_folder() / f"{Path(self.spec.repo).name}-padding-{LIVE_ROWS}.safetensors"
+        if not path.exists():
+            with atomic_path(path) as partial:
+                save_file(self._stand_in_padding(), partial)
+        for name, tensor in load_file(path, device=str(self.positions.device)).items():
+            index, buffer = name.split(".")
+            setattr(self.blocks[int(index)], buffer, tensor)
+        self.rows = LIVE_ROWS
+
+    @torch.no_grad()
+    def _stand_in_padding(self) -> dict[str, Tensor]:
+        with Image.open(STAND_IN) as picture:
+            image = torch.from_numpy(np.array(picture.convert("RGB"))).permute(2, 0, 1)
+        x = self._embed(image[None].to(self.positions))
+        padding = {}
+        for index, block in enumerate(self.blocks):
+            before, x = x, block(x)
+            if isinstance(block, GlobalBlock):
+                padding[f"{index}.padding_qkv"] = block.qkv(block.norm1(before[:, LIVE_ROWS:])).flatten(1, 2).float()
+                padding[f"{index}.padding_output"] = x[:, LIVE_ROWS:].clone()
+        return padding

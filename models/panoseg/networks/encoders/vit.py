@@ -1,0 +1,78 @@
+"""What SAM's and DINOv2's vision transformers have in common."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+MEAN = (123.675, 116.28, 103.53)
+DEVIATION = (58.395, 57.12, 57.375)
+PIXELS_PER_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    repo: str
+    width: int
+    blocks: int
+    heads: int
+
+    @property
+    def is_sam(self) -> bool:
+        return self.repo.startswith("facebook/sam-")
+
+    @property
+    def tapped(self) -> range:
+        """The last block of each quarter. In SAM these are the global blocks."""
+        return range(self.blocks // 4 - 1, self.blocks, self.blocks // 4)
+
+
+ENCODERS = {
+    "sam-vit-base": EncoderSpec("facebook/sam-vit-base", 768, 12, 12),
+    "sam-vit-large": EncoderSpec("facebook/sam-vit-large", 1024, 24, 16),
+    "sam-vit-huge": EncoderSpec("facebook/sam-vit-huge", 1280, 32, 16),
+    "dinov2-small": EncoderSpec("facebook/dinov2-small", 384, 12, 6),
+    "dinov2-base": EncoderSpec("facebook/dinov2-base", 768, 12, 12),
+}
+
+
+class PatchEmbedding(nn.Module):
+    """Standardises the pixels and embeds each patch."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, patch: int, width: int) -> None:
+        super().__init__()
+        self.projection = nn.Conv2d(3, width, patch, stride=patch)
+        self.register_buffer("mean", torch.tensor(MEAN, device="cpu")[:, None, None], persistent=False)
+        self.register_buffer("deviation", torch.tensor(DEVIATION, device="cpu")[:, None, None], persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        tokens: Tensor = self.projection((images - self.mean) / self.deviation)
+        return tokens.permute(0, 2, 3, 1).float().contiguous()  # [N, h, w, C]
+
+
+class Block(nn.Module):
+    """A pre-norm transformer block, less its attention pattern. The residual stays float32 under autocast."""
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__()
+        self.heads = spec.heads
+        self.norm1 = nn.LayerNorm(spec.width, eps=1e-6)
+        self.qkv = nn.Linear(spec.width, 3 * spec.width)
+        self.proj = nn.Linear(spec.width, spec.width)
+        self.norm2 = nn.LayerNorm(spec.width, eps=1e-6)
+        self.fc1 = nn.Linear(spec.width, 4 * spec.width)
+        self.fc2 = nn.Linear(4 * spec.width, spec.width)
+
+    def split_heads(self, qkv: Tensor) -> tuple[Tensor, ...]:
+        """[N, tokens, 3C] -> q, k and v, each [N, heads, tokens, C / heads]."""
+        return qkv.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+
+    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
+        """Everything after the attention."""
+        x = x + self.proj(attended)
+        update: Tensor = self.fc2(F.gelu(self.fc1(self.norm2(x))))
+        return x + update

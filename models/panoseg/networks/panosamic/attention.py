@@ -1,0 +1,52 @@
+"""Channel and spatial attention on [N, h, w, C] maps: over moving windows, or over the whole map as in CBAM.
+
+A window is 2 x 2 cells and moves by one cell, so its mean and maximum come from the cells' and nothing is unfolded.
+With `cell=None` the whole map is the one window.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def _corners(cells: Tensor) -> Tensor:
+    """[N, h, w, C] -> [4, N, h - 1, w - 1, C]: the members of every 2 x 2 group."""
+    return torch.stack([cells[:, :-1, :-1], cells[:, :-1, 1:], cells[:, 1:, :-1], cells[:, 1:, 1:]])
+
+
+class ChannelAttention(nn.Module):
+    def __init__(self, width: int, cell: int | None) -> None:
+        super().__init__()
+        self.cell = cell
+        self.fc = nn.Sequential(nn.Linear(2 * width, width, bias=False), nn.GELU(), nn.Linear(width, width, bias=False))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.cell is None:
+            return x * self._gate(x.mean((1, 2), keepdim=True), x.amax((1, 2), keepdim=True))
+        cells = x.unflatten(2, (-1, self.cell)).unflatten(1, (-1, self.cell))  # [N, h / cell, cell, w / cell, cell, C]
+        gates = self._gate(_corners(cells.mean(2).mean(3)).mean(0), _corners(cells.amax(2).amax(3)).amax(0))
+        # The released heads sum the windows that cover a cell, where the paper takes their maximum.
+        covering = _corners(F.pad(gates, (0, 0, 1, 1, 1, 1))).sum(0)
+        return (cells * torch.sigmoid(15 * (covering - 0.5))[:, :, None, :, None]).reshape(x.shape)
+
+    def _gate(self, mean: Tensor, maximum: Tensor) -> Tensor:
+        return torch.sigmoid(self.fc(torch.cat([mean, maximum], dim=-1)).float())
+
+
+class SpatialAttention(nn.Module):
+    def __init__(self, cell: int | None) -> None:
+        super().__init__()
+        self.cell = cell
+        self.conv = nn.Conv2d(2, 1, 5, padding=2, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        summary = torch.stack([x.mean(-1), x.amax(-1)], dim=1)  # [N, 2, h, w]
+        scores = self.conv(summary) if self.cell is None else self._window_sums(summary, self.cell)
+        return x * torch.sigmoid(scores).permute(0, 2, 3, 1)
+
+    def _window_sums(self, summary: Tensor, cell: int) -> Tensor:
+        """Each window is convolved on its own, with zeros past its edge."""
+        window = 2 * cell
+        windows = F.unfold(summary, window, stride=cell).transpose(1, 2)  # [N, windows, 2 window²]
+        scores = self.conv(windows.reshape(-1, 2, window, window)).float().view(*windows.shape[:2], window**2)
+        return F.fold(scores.transpose(1, 2), (summary.shape[2], summary.shape[3]), window, stride=cell)

@@ -1,0 +1,78 @@
+"""The settings of a PanoSAMic network. The defaults are those of the released heads."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from panoseg.networks.encoders import ENCODERS, DinoEncoder, Encoder, EncoderSpec, SamEncoder, sam
+from panoseg.networks.encoders.vit import PIXELS_PER_TOKEN
+
+Attention = Literal["moving", "cbam", "channel", "none"]
+
+
+@dataclass(frozen=True)
+class PanoSAMicConfig:
+    encoder: str
+    classes: int
+    modalities: int = 1
+    size: tuple[int, int] = sam.SIZE
+    views: Literal[1, 2] = 2
+    taps: Literal[1, 4] = 4
+    attention: Attention = "moving"
+    blend_per_class: bool = False
+    # The width that each tap is first projected to. Setting it makes the head narrow: see `narrow`.
+    projection: int | None = None
+    neck_widths: tuple[int, int] = (512, 256)
+    decoder_width: int = 256
+    dropout: float = 0.0
+    # Not published with the released weights: an estimate from seven Stanford2D3DS depth maps.
+    depth_threshold_m: float = 6.4
+
+    def __post_init__(self) -> None:
+        if self.encoder not in ENCODERS:
+            raise ValueError(f"encoder must be one of {', '.join(ENCODERS)}, not {self.encoder!r}")
+        if self.modalities not in (1, 2, 3):
+            raise ValueError(f"modalities must be 1 (RGB), 2 (RGB-D) or 3 (RGB-D-N), not {self.modalities}")
+        height, width = self.size
+        if width != 2 * height or height <= 0 or (height != 64 and height % 128):
+            raise ValueError(f"size must be 2:1, with a height of 64 or a multiple of 128, not {self.size}")
+        if self.spec.is_sam and (height, width) != sam.SIZE:
+            raise ValueError(f"size must be {sam.SIZE} for a SAM encoder, not {self.size}")
+        if self.depth_threshold_m <= 0:
+            raise ValueError(f"depth_threshold_m must be above 0, not {self.depth_threshold_m}")
+
+    @property
+    def spec(self) -> EncoderSpec:
+        return ENCODERS[self.encoder]
+
+    @property
+    def narrow(self) -> bool:
+        """A narrow head is small enough to learn from a few dozen panoramas, and knows rows but not columns.
+
+        Its norms have one weight per channel, it sees no padding, it has a bias per row in place of the horizontal
+        position code, each neck looks at 3 x 3 tokens, and each view fades out towards its own seam.
+        """
+        return self.projection is not None
+
+    @property
+    def padded(self) -> bool:
+        return self.spec.is_sam and not self.narrow
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The taps' rows and columns."""
+        columns = self.size[1] // PIXELS_PER_TOKEN
+        return columns if self.padded else columns // 2, columns
+
+    def empty_encoder(self) -> Encoder:
+        """It has no values until `load_pretrained`, so it can never run on random ones."""
+        with torch.device("meta"):
+            encoder = SamEncoder(self.spec, self.padded) if self.spec.is_sam else DinoEncoder(self.spec, self.size)
+        return encoder.requires_grad_(False)
+
+    def depth_image(self, depth: Tensor) -> Tensor:
+        """[..., H, W] metres -> [..., 3, H, W]: 255 at the camera, and 0 from the threshold on or where missing."""
+        nearness = 255 * (1 - depth.clamp(max=self.depth_threshold_m) / self.depth_threshold_m)
+        return torch.stack([torch.where(depth > 0, nearness, 0)] * 3, dim=-3)

@@ -1,0 +1,62 @@
+"""From one tap of every modality to one feature map."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from panoseg.networks.panosamic.attention import ChannelAttention, SpatialAttention
+from panoseg.networks.panosamic.config import PanoSAMicConfig
+from panoseg.networks.panosamic.layers import MapNorm, WrapConv, up
+
+
+class TapProjection(nn.Module):
+    """A narrow head's first step. Each token is normed alone, because a few of DINOv2's are hundreds of times longer."""
+
+    def __init__(self, config: PanoSAMicConfig, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(config.spec.width, width, bias=False)
+        self.row_bias = nn.Parameter(torch.zeros(config.grid[0], 1, width))
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, tap: Tensor) -> Tensor:
+        # Dropping a column of the weight drops that channel of every token, for almost no work.
+        weight = self.linear.weight * self.dropout(torch.ones_like(self.linear.weight[0]))
+        return F.linear(F.layer_norm(tap.float(), tap.shape[-1:], eps=1e-6), weight) + self.row_bias
+
+
+class FusionBlock(nn.Module):
+    """[N, M, h, w, C] -> [N, 2h, 2w, neck_widths[1]]. The paper's last enlargement is left to the decoder."""
+
+    def __init__(self, config: PanoSAMicConfig) -> None:
+        super().__init__()
+        width = config.projection or config.spec.width
+        joined = width * config.modalities
+        middle, out = config.neck_widths
+        rows, columns = config.grid
+        per_element = not config.narrow
+        cell = max(1, columns // 16) if config.attention == "moving" else None
+
+        self.projection = TapProjection(config, width) if config.narrow else nn.Identity()
+        self.norm = MapNorm(config.grid, width, per_element)
+        self.attention = nn.Sequential()
+        if config.attention != "none":
+            self.attention.add_module("channel", ChannelAttention(joined, cell))
+        if config.attention in ("moving", "cbam"):
+            self.attention.add_module("spatial", SpatialAttention(cell))
+        self.mix = nn.Linear(joined, width, bias=False)
+        self.mix_norm = MapNorm(config.grid, width, per_element)
+        self.dropout = nn.Dropout(config.dropout)
+        self.reduce = WrapConv(width, middle, 3) if config.narrow else nn.Linear(width, middle, bias=False)
+        self.reduce_norm = MapNorm(config.grid, middle, per_element)
+        self.out = nn.Linear(middle, out, bias=False)
+        self.out_norm = MapNorm((2 * rows, 2 * columns), out, per_element)
+
+    def forward(self, tap: Tensor) -> Tensor:
+        x = self.norm(self.projection(tap)).permute(0, 2, 3, 1, 4).flatten(3)  # [N, h, w, M C]
+        if self.attention:
+            x = x + self.attention(x)
+        x = self.dropout(F.gelu(self.mix_norm(self.mix(x))))
+        x = self.reduce_norm(self.reduce(x))
+        # A 1 x 1 convolution commutes with `up`, and is a quarter of the work before it.
+        fused: Tensor = self.out_norm(up(self.out(x)))
+        return fused

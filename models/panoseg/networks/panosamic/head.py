@@ -1,0 +1,80 @@
+"""The trained part of PanoSAMic: fusion, the decoder, and the blend of two views."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from panoseg.networks.panosamic.config import PanoSAMicConfig
+from panoseg.networks.panosamic.fusion import FusionBlock
+from panoseg.networks.panosamic.layers import MapNorm, WrapConv, up
+
+STRIDE = 4
+# The share of the width, on each side of its seam, over which a narrow head's view fades out.
+SEAM_FADE = 1 / 8
+
+
+def horizontal_position_code(columns: int, width: int, device: torch.device) -> Tensor:
+    """[2 views, 1, columns, width]."""
+    rates = 10000 ** (-torch.arange(0, width, 2, device=device) / width)
+    angles = torch.arange(columns, device=device)[:, None] * rates
+    code = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+    return torch.stack([code, code.roll(columns // 2, dims=0)])[:, None]
+
+
+class Decoder(nn.Module):
+    """Fused taps [B V, 2h, 2w, C] -> each view's logits [B, V, 4h, 4w, K]."""
+
+    def __init__(self, config: PanoSAMicConfig) -> None:
+        super().__init__()
+        rows, columns = config.grid
+        self.views = config.views
+        self.position_code = config.views == 2 and not config.narrow
+        self.mix = nn.Linear(config.taps * config.neck_widths[1], config.decoder_width)
+        self.norm = MapNorm((4 * rows, 4 * columns), config.decoder_width, per_element=not config.narrow)
+        self.classifier = nn.Linear(config.decoder_width, config.classes)
+
+    def forward(self, fused: Tensor) -> Tensor:
+        # `mix` is linear, so it runs before the enlargement, and on the position code alone.
+        x = up(self.mix(fused)).unflatten(0, (-1, self.views))
+        if self.position_code:
+            x = x + F.linear(horizontal_position_code(x.shape[3], fused.shape[-1], x.device), self.mix.weight)
+        logits: Tensor = self.classifier(F.gelu(self.norm(x)))
+        return logits.float()
+
+
+class SphericalBlend(nn.Module):
+    """[B, 2, h, w, K] -> [B, h, w, K]."""
+
+    def __init__(self, config: PanoSAMicConfig) -> None:
+        super().__init__()
+        classes = config.classes
+        self.fade = config.narrow
+        self.weigh = nn.Sequential(
+            WrapConv(2 * classes, classes, 7), nn.GELU(), WrapConv(classes, classes if config.blend_per_class else 1, 3)
+        )
+
+    def forward(self, views: Tensor) -> Tensor:
+        columns = views.shape[3]
+        first, second = views[:, 0], views[:, 1].roll(columns // 2, dims=2)
+        preference = self.weigh(torch.cat([first, second], dim=-1)).float()
+        if self.fade:
+            place = (torch.arange(columns, device=views.device)[:, None] + 0.5) / columns
+            trust = (torch.minimum(place, 1 - place) / SEAM_FADE).clamp(max=1).log()
+            preference = preference + trust - trust.roll(columns // 2, dims=0)
+        return second + torch.sigmoid(preference) * (first - second)
+
+
+class Head(nn.Module):
+    """Taps [B, V, M, 4, h, w, C] -> logits [B, K, H / 4, W / 4], with the padding's rows if the taps have them."""
+
+    def __init__(self, config: PanoSAMicConfig) -> None:
+        super().__init__()
+        self.fusion = nn.ModuleList(FusionBlock(config) for _ in range(config.taps))
+        self.decoder = Decoder(config)
+        self.blend = SphericalBlend(config) if config.views == 2 else None
+
+    def forward(self, taps: Tensor) -> Tensor:
+        used = taps.flatten(0, 1).unbind(2)[-len(self.fusion) :]
+        views = self.decoder(torch.cat([block(tap) for block, tap in zip(self.fusion, used, strict=True)], dim=-1))
+        logits: Tensor = views[:, 0] if self.blend is None else self.blend(views)
+        return logits.permute(0, 3, 1, 2)

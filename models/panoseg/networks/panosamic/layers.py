@@ -1,0 +1,44 @@
+"""Small layers on channels-last maps, [N, h, w, C], where a 1 x 1 convolution is a plain matrix product."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class MapNorm(nn.Module):
+    """Layer norm over rows, columns and channels together, with weights per element or per channel."""
+
+    def __init__(self, grid: tuple[int, int], width: int, per_element: bool) -> None:
+        super().__init__()
+        shape = (*grid, width) if per_element else (width,)
+        self.weight = nn.Parameter(torch.ones(shape))
+        self.bias = nn.Parameter(torch.zeros(shape))
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Reduced in steps: layer_norm gives a whole map to one thread, and one float32 sum over it loses digits.
+        x = x.float()
+        x = x - x.mean(dim=(-2, -1), keepdim=True).mean(dim=-3, keepdim=True)
+        squares = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square()
+        variance = squares.mean(dim=(-3, -2), keepdim=True) / x.shape[-1]
+        scale = torch.rsqrt(variance + 1e-5)
+        if self.weight.ndim == 1:
+            return torch.addcmul(self.bias, x, scale * self.weight)
+        return torch.addcmul(self.bias, x * scale, self.weight)
+
+
+class WrapConv(nn.Module):
+    """A convolution that wraps round left and right, and sees zeros above and below."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
+        super().__init__()
+        self.reach = kernel // 2
+        self.conv = nn.Conv2d(inputs, outputs, kernel, padding=(self.reach, 0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        wrapped = torch.cat([x[:, :, -self.reach :], x, x[:, :, : self.reach]], dim=2)
+        convolved: Tensor = self.conv(wrapped.permute(0, 3, 1, 2))
+        return convolved.permute(0, 2, 3, 1)
+
+
+def up(x: Tensor) -> Tensor:
+    return F.interpolate(x.permute(0, 3, 1, 2), scale_factor=2, mode="bilinear").permute(0, 2, 3, 1)

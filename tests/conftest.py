@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import pytest
+import torch
+
+import panoseg
+from panoseg import checkpoint
+from panoseg.catalog import STANFORD2D3DS_CLASSES
+from panoseg.networks import PanoSAMicConfig, build
+
+
+def write_tiny(path, modalities):
+    """The real DINOv2-small on a 64 x 128 grid, under a seeded head: quick, and its labels follow the picture."""
+    config = PanoSAMicConfig(
+        "dinov2-small", 13, modalities, size=(64, 128), projection=16, neck_widths=(16, 16), decoder_width=16
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        state = build(config, pretrained=False).trained.state_dict()
+    checkpoint.write(checkpoint.Checkpoint(config, STANFORD2D3DS_CLASSES, state, "Apache-2.0"), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoint(tmp_path_factory):
+    return write_tiny(tmp_path_factory.mktemp("models") / "tiny.safetensors", modalities=1)
+
+
+@pytest.fixture(scope="session")
+def tiny_depth_checkpoint(tmp_path_factory):
+    return write_tiny(tmp_path_factory.mktemp("models") / "tiny-depth.safetensors", modalities=3)
+
+
+@pytest.fixture(scope="session")
+def tiny_segmenter(tiny_checkpoint):
+    return panoseg.load(tiny_checkpoint, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def room():
+    """A rendered 5 x 7 x 2.8 m room, seen from 1.5 m above its floor. Its door lies across the seam."""
+    return Path(__file__).parent / "data" / "room"
