@@ -1,0 +1,174 @@
+"""What the trainer learns from. A batch depends only on the seed and its step, so any process can make its part."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from panoseg.networks import Config
+from panoseg.networks.panosamic import PanoSAMic, PanoSAMicConfig
+from panoseg.networks.panosamic.head import STRIDE
+from panoseg.networks.rel_sf4pass import RelSF4PassConfig
+from panoseg_training import distributed
+from panoseg_training.augment import augmented, flipped, scaled_crop
+from panoseg_training.console import console, in_threads, progress
+from panoseg_training.datasets import Dataset, Entry
+from panoseg_training.features import feature_path, read_features, write_features
+from panoseg_training.recipe import Recipe
+from panoseg_training.samples import Sample, load_sample
+
+# Separate random streams.
+ORDER, PANORAMA, CROP = range(3)
+
+
+class Examples(torch.utils.data.Dataset[tuple[Tensor, Tensor]], ABC):
+    """Indexed by step: this process's share of that batch, as inputs and labels."""
+
+    def __init__(self, recipe: Recipe, dataset: Dataset, config: Config) -> None:
+        self.recipe = recipe
+        self.dataset = dataset
+        self.config = config
+        self.per_epoch = len(dataset.train) * recipe.augment.crops
+        share = recipe.train.batch // distributed.processes()
+        self.places = range(distributed.rank() * share, (distributed.rank() + 1) * share)
+
+    @abstractmethod
+    def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
+        """A panorama's input as a batch of one, and its labels on the model's grid."""
+
+    def _positions(self, step: int) -> list[int]:
+        return [step * self.recipe.train.batch + place for place in self.places]
+
+    def _draw(self, number: int) -> tuple[Entry, np.random.Generator]:
+        """The run's n-th panorama. Each epoch shows every one once."""
+        epoch, index = divmod(number, len(self.dataset.train))
+        order = self._rng(ORDER, epoch).permutation(len(self.dataset.train))
+        return self.dataset.train[order[index]], self._rng(PANORAMA, number)
+
+    def _rng(self, stream: int, number: int) -> np.random.Generator:
+        return np.random.default_rng([self.recipe.train.seed, stream, number])
+
+    def _load(self, entry: Entry) -> Sample:
+        return load_sample(entry, self.dataset, self.config.size, self.config.modalities)
+
+    def _for_loss(self, labels: Tensor) -> Tensor:
+        return labels if self.recipe.loss.full_size else labels[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
+
+    def _count(self, labels: Tensor) -> Tensor:
+        return torch.bincount(labels.flatten(), minlength=256)[: self.config.classes]
+
+
+class ImageExamples(Examples):
+    """Network inputs, decoded and augmented afresh at every step."""
+
+    def prepare(self) -> Tensor:
+        """Reads every file once, so that a bad one stops the run now. Gives each class's training pixels."""
+        entries = self.dataset.train + self.dataset.held_out
+        counts = in_threads(self._pixels, distributed.share(entries), "Checking", torch.get_num_threads())
+        pixels = dict(distributed.gather(counts))
+        return torch.stack([pixels[entry] for entry in self.dataset.train]).sum(0)
+
+    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
+        images, labels = zip(*self._examples(step), strict=True)
+        return torch.stack(images), torch.stack(labels)
+
+    def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
+        sample = self._load(entry)
+        return sample.images(self.config)[None], sample.labels
+
+    def _pixels(self, entry: Entry) -> tuple[Entry, Tensor]:
+        return entry, self._count(self._load(entry).labels)
+
+    def _examples(self, step: int) -> Iterator[tuple[Tensor, Tensor]]:
+        settings = self.recipe.augment
+        for number, positions in groupby(self._positions(step), lambda position: position // settings.crops):
+            entry, rng = self._draw(number)
+            sample = augmented(self._load(entry), settings, rng)
+            images = sample.images(self.config)
+            for position in positions:
+                if isinstance(self.config, RelSF4PassConfig):
+                    size = (self.config.region, self.config.region)
+                    yield scaled_crop(images, sample.labels, size, settings.scale, self._rng(CROP, position))
+                else:
+                    yield images, self._for_loss(sample.labels)
+
+
+@dataclass(frozen=True)
+class Variant:
+    features: Path
+    labels: Tensor
+
+
+class CachedExamples(Examples):
+    """Taps from the feature cache, and labels that were decoded once. Variant 0 is the panorama as it is."""
+
+    config: PanoSAMicConfig
+    variants: dict[Entry, list[Variant]]
+
+    def prepare(self) -> Tensor:
+        """Finds every variant's file and labels. Gives each class's training pixels."""
+        entries = self.dataset.train + self.dataset.held_out
+        found = in_threads(self._variants, distributed.share(entries), "Checking", torch.get_num_threads())
+        self.variants = dict(distributed.gather(found))
+        return torch.stack([self._count(self.variants[entry][0].labels) for entry in self.dataset.train]).sum(0)
+
+    def missing(self) -> list[tuple[Entry, int]]:
+        """The variants that are not in the cache yet, the same list on every process."""
+        absent = {
+            variant.features: (entry, index)
+            for entry, variants in self.variants.items()
+            for index, variant in enumerate(variants)
+            if not variant.features.exists()
+        }
+        distributed.barrier()
+        return list(absent.values())
+
+    def encode(self, missing: list[tuple[Entry, int]], network: PanoSAMic, device: torch.device) -> None:
+        console.print(f"Encoding {len(missing)} panoramas and variants into {self.recipe.cache.folder}")
+        mine = distributed.share(missing)
+        for entry, index in progress(mine, "Encoding", len(mine)):
+            images = self._vary(self._load(entry), index).images(self.config)
+            with torch.no_grad():
+                write_features(network.encode(images[None].to(device))[0], self.variants[entry][index].features)
+        distributed.barrier()
+
+    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
+        views: list[Tensor] = []
+        labels = []
+        for position in self._positions(step):
+            entry, rng = self._draw(position)
+            variant = self.variants[entry][rng.integers(self.recipe.cache.variants)]
+            taps = read_features(variant.features).unbind()
+            # The second view is the first, rolled by half: swapping them rolls the panorama for free.
+            swap = self.recipe.cache.swap_views and len(taps) == 2 and rng.random() < 0.5
+            views += reversed(taps) if swap else taps
+            shown = self._for_loss(variant.labels)
+            labels.append(shown.roll(shown.shape[1] // 2, 1) if swap else shown)
+        return torch.stack(views).unflatten(0, (len(labels), -1)), torch.stack(labels)
+
+    def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
+        plain = self.variants[entry][0]
+        return read_features(plain.features)[None], plain.labels
+
+    def _variants(self, entry: Entry) -> tuple[Entry, list[Variant]]:
+        plain = self._load(entry)
+        count = 1 if entry in self.dataset.held_out else self.recipe.cache.variants
+        return entry, [
+            Variant(feature_path(self.recipe.cache.folder, self.config, sample.images(self.config)), sample.labels)
+            for sample in (self._vary(plain, index) for index in range(count))
+        ]
+
+    def _vary(self, sample: Sample, index: int) -> Sample:
+        """Seeded by the picture and not by the run, so that runs share their variants. Odd ones are mirrored."""
+        if index == 0:
+            return sample
+        settings = self.recipe.augment
+        rng = np.random.default_rng([int.from_bytes(hashlib.sha256(sample.rgb.numpy().tobytes()).digest()), index])
+        mirrored = flipped(sample) if settings.flip and index % 2 else sample
+        return augmented(mirrored, settings.model_copy(update={"flip": False}), rng)

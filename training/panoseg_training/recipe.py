@@ -1,0 +1,221 @@
+"""A recipe: one TOML file that describes a training run. Nothing heavy is imported here."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from panoseg.errors import InputError
+from panoseg.options import Precision
+from panoseg_training.text import explain, read_text
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+DataKind = Literal["folder", "stanford2d3ds", "matterport3d"]
+# One number, or several spaced evenly over the run.
+Schedule = Annotated[
+    tuple[Amount, ...],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+    Field(min_length=1),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Data(Section):
+    root: UserPath
+    kind: DataKind = "folder"
+    classes: tuple[str, ...] | None = None
+    labels: str = "labels"
+    depth_unit: str | Positive | None = None
+    folds: Annotated[int, Field(ge=2, strict=True)] | None = None
+    fold: Count | None = None
+    hold_out: bool = True
+    scenes: Literal["val", "test"] = "val"
+
+    @property
+    def fold_count(self) -> int | None:
+        if not self.hold_out:
+            return None
+        return 3 if self.kind == "stanford2d3ds" else self.folds
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.kind != "folder":
+            for key in ("classes", "labels", "depth_unit", "folds"):
+                if getattr(self, key) != Data.model_fields[key].default:
+                    raise ValueError(f"{key} is fixed for {self.kind}; leave it out")
+        if self.kind != "matterport3d" and self.scenes != "val":
+            raise ValueError("scenes is for matterport3d; leave it out")
+        if self.hold_out and self.fold is not None and self.fold > (self.fold_count or 0):
+            raise ValueError(f"fold = {self.fold} needs folds of at least that, and there are {self.fold_count or 0}")
+        return self
+
+
+class Model(BaseModel):
+    """Every other key is a field of the architecture's config, and is checked when the network is built."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    architecture: Literal["panosamic", "rel-sf4pass"] = "panosamic"
+    start_from: str | None = None
+
+
+class Augment(Section):
+    roll: bool = False
+    flip: bool = False
+    tilt: Annotated[float, Field(ge=0, le=45, strict=True)] = 0
+    permute_channels: bool = False
+    scale: tuple[Positive, Positive] = (1, 1)
+    crops: Count = 1
+
+
+class Cache(Section):
+    folder: UserPath = Path("runs/features")
+    variants: int = Field(default=0, ge=0, strict=True)
+    swap_views: bool = True
+
+
+class Loss(Section):
+    cross_entropy: Schedule = (1,)
+    jaccard: Schedule = (0,)
+    focal_gamma: Amount = 0
+    class_weight_power: Amount = 0
+    full_size: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not any(self.cross_entropy + self.jaccard):
+            raise ValueError("cross_entropy and jaccard are both 0, so nothing would be learnt")
+        return self
+
+
+class Optimizer(Section):
+    name: Literal["adamw", "ranger21"] = "adamw"
+    rate: Positive = 1e-3
+    weight_decay: Amount = 0.01
+    warm_up: Share = 0.05
+    hold: Share = 0
+    decay: Literal["cosine", "linear", "polynomial"] = "cosine"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.warm_up + self.hold > 1:
+            raise ValueError("warm_up and hold are shares of the run, and add up to more than 1")
+        return self
+
+
+class Train(Section):
+    epochs: Count = 30
+    steps: Count | None = None
+    batch: Count = 4
+    seed: int = Field(default=0, ge=0, strict=True)
+    ema: Annotated[float, Field(ge=0, lt=1, strict=True)] = 0
+    device: str = "auto"
+    precision: Precision = "auto"
+    workers: int = Field(default=0, ge=0, strict=True)
+    save_every: Count = 100
+    validate_every: Count | None = None
+
+
+class Output(Section):
+    folder: UserPath
+    dtype: Literal["float32", "float16"] = "float32"
+    licence: str = ""
+
+
+class Evaluate(Section):
+    refine: bool = False
+    rotations: bool = False
+
+
+class Recipe(Section):
+    data: Data
+    output: Output
+    model: Model = Model()
+    augment: Augment = Augment()
+    cache: Cache = Cache()
+    loss: Loss = Loss()
+    optimizer: Optimizer = Optimizer()
+    train: Train = Train()
+    evaluate: Evaluate | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.model.architecture == "panosamic":
+            if self.augment.scale != (1, 1) or self.augment.crops != 1:
+                raise ValueError("augment.scale and augment.crops are for rel-sf4pass, which trains on crops")
+        elif self.cache.variants or not self.loss.full_size:
+            raise ValueError("cache.variants and loss.full_size are for panosamic, whose encoder is frozen")
+        if self.evaluate and not self.data.hold_out:
+            raise ValueError("[evaluate] needs held-out panoramas, and data.hold_out is false")
+        return self
+
+    def runs(self) -> list["Recipe"]:
+        """One recipe per fold to train, each with its own output folder."""
+        if self.data.fold_count is None:
+            return [self]
+        return [
+            self.model_copy(
+                update={
+                    "data": self.data.model_copy(update={"fold": fold}),
+                    "output": self.output.model_copy(update={"folder": self.output.folder / f"fold{fold}"}),
+                }
+            )
+            for fold in ([self.data.fold] if self.data.fold else range(1, self.data.fold_count + 1))
+        ]
+
+
+def read_recipe(path: Path | str, overrides: Iterable[str] = ()) -> Recipe:
+    """The recipe at `path`, over those that it extends, under overrides such as "data.root=scans"."""
+    path = Path(path)
+    values = _merge({"data": {}, "output": {"folder": f"runs/{path.stem}"}}, _read_chain(path, ()))
+    for override in overrides:
+        values = _merge(values, _parse_override(override))
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        raise InputError(str(path), explain(error)) from None
+
+
+def _read_chain(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise InputError(str(path), "extends itself")
+    try:
+        values = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(str(path), f"is not valid TOML: {error}") from None
+    if "extends" not in values:
+        return values
+    parent = path.parent / str(values.pop("extends"))
+    return _merge(_read_chain(parent, (*children, path.resolve())), values)
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    section, dot, name = key.partition(".")
+    if not (equals and dot):
+        raise InputError("--set", f"{override!r} is not of the form section.key=value")
+    value: Any
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = None if text == "null" else text  # a shell has taken the quotes off
+    if name in ("root", "folder", "labels"):  # a folder may be called 2024 or 2024-05-01
+        value = value if isinstance(value, str) else text
+    return {section: {name: value}}

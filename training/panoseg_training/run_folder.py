@@ -1,0 +1,86 @@
+"""What a run keeps on disk. A folder belongs to one recipe and one set of data, and is never overwritten by another."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from panoseg.errors import InputError
+from panoseg.files import atomic_path
+from panoseg_training.datasets import Dataset
+from panoseg_training.recipe import Recipe
+from panoseg_training.text import explain, read_text
+
+# What may change between stopping a run and resuming it.
+FREE: dict[str, Any] = {
+    "data": {"root"},
+    "cache": {"folder"},
+    "train": {"device", "workers", "save_every", "validate_every"},
+    "output": {"folder"},
+    "evaluate": True,
+}
+
+
+class Record(BaseModel):
+    recipe: Recipe
+    data_digest: str
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.record = path / "run.json"
+        self.state = path / "state.pt"
+        self.model = path / "model.safetensors"
+        self.validation = path / "validation.json"
+        self.tensorboard = path / "tensorboard"
+
+    @property
+    def finished(self) -> bool:
+        return self.model.exists() and not self.state.exists()
+
+    def read_record(self) -> Record:
+        try:
+            return Record.model_validate_json(read_text(self.record))
+        except ValidationError as error:
+            raise InputError(str(self.record), explain(error)) from None
+
+    def check_owner(self, record: Record) -> None:
+        if not (self.state.exists() or self.model.exists()):
+            return
+        changes = _changes(self.read_record(), record) if self.record.exists() else ["its origin is unknown"]
+        if changes:
+            raise InputError(
+                "output.folder",
+                f"{self.path} holds another run ({'; '.join(changes)}). Delete it, or add --set output.folder=NEW",
+            )
+
+
+def write_json(content: BaseModel, path: Path) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(content.model_dump_json(indent=1), encoding="utf-8")
+
+
+def record_of(recipe: Recipe, dataset: Dataset) -> Record:
+    """Labels are hashed whole, since users correct them. For the large files, the size stands in."""
+    digest = hashlib.sha256(repr((dataset.classes, len(dataset.train))).encode())
+    for entry in dataset.train + dataset.held_out:
+        sizes = [path.stat().st_size for path in (entry.rgb, entry.depth, entry.normals) if path and path.exists()]
+        digest.update(repr((entry.name, sizes)).encode())
+        digest.update(entry.labels.read_bytes() if entry.labels.exists() else b"")
+    data = recipe.data.model_copy(update={"root": recipe.data.root.resolve()})
+    return Record(recipe=recipe.model_copy(update={"data": data}), data_digest=digest.hexdigest())
+
+
+def _changes(old: Record, new: Record) -> list[str]:
+    before, after = (
+        {
+            f"{section}.{key}": value
+            for section, values in record.recipe.model_dump(mode="json", exclude=FREE).items()
+            for key, value in values.items()
+        }
+        for record in (old, new)
+    )
+    changes = [f"{key} was {before.get(key)!r}" for key in before | after if before.get(key) != after.get(key)]
+    return changes or (["the data have changed"] if old.data_digest != new.data_digest else [])

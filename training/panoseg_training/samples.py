@@ -1,0 +1,56 @@
+"""One labelled panorama, read by the code that reads uploads, so that training sees what serving will."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from panoseg.errors import InputError
+from panoseg.geometry.normals import normals_from_depth
+from panoseg.inputs import read_panorama
+from panoseg.networks import Config, network_input
+from panoseg_training.datasets import UNLABELLED, Dataset, Entry
+from panoseg_training.label_images import read_labels
+
+
+@dataclass(frozen=True)
+class Sample:
+    rgb: Tensor  # uint8 [H,W,3]
+    labels: Tensor  # uint8 [H,W]
+    depth: Tensor | None = None  # metres [H,W]
+    normals: Tensor | None = None  # uint8 [H,W,3]
+
+    def images(self, config: Config) -> Tensor:
+        return network_input(config, self.rgb, self.depth, self.normals)
+
+
+def load_sample(entry: Entry, dataset: Dataset, size: tuple[int, int], modalities: int) -> Sample:
+    """Normals come from depth where there is no file for them, or its axes are unknown."""
+    if modalities > 1 and entry.depth is None:
+        raise InputError(str(entry.rgb), "has no file of the same name in depth/, and the model uses depth")
+    depth_file = entry.depth if modalities > 1 else None
+    normals_file = entry.normals if modalities > 2 and dataset.own_normal_axes else None
+    with naming(entry):
+        panorama = read_panorama(entry.rgb, depth_file, normals_file, dataset.depth_unit, size=size)
+
+    labels = read_labels(entry.labels, dataset, panorama.placement, size)
+    if panorama.seen is not None:
+        labels[~panorama.seen] = UNLABELLED
+    if dataset.ignore_black == "always" or (dataset.ignore_black == "without depth" and modalities == 1):
+        labels[~panorama.rgb.any(axis=-1)] = UNLABELLED
+
+    depth, normals = (None if part is None else torch.tensor(part) for part in (panorama.depth, panorama.normals))
+    if modalities > 2 and normals is None and depth is not None:
+        normals = (127.5 - 127.5 * normals_from_depth(depth)).round().byte()
+    return Sample(torch.tensor(panorama.rgb), torch.from_numpy(labels), depth, normals)
+
+
+@contextmanager
+def naming(entry: Entry) -> Iterator[None]:
+    """Says which of many panoramas an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{entry.rgb} ({error.field})", error.reason) from None
