@@ -1,0 +1,51 @@
+"""A segmentation as a file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from panoseg.errors import InputError
+from panoseg.options import Format
+from panoseg.outputs.formats import coco, cvat, pictures, ply, reply
+from panoseg.outputs.formats.request import Request
+from panoseg.outputs.segmentation import Segmentation
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    media_type: str
+    suffix: str
+    write: Callable[[Segmentation, Request], bytes]
+    needs_depth: bool = False
+    set_name: str | None = None
+    """What importers expect the merged file of a set of photos to be called."""
+
+
+FORMATS: dict[Format, FileFormat] = {
+    "json": FileFormat("application/json", ".json", reply.write),
+    "png": FileFormat("image/png", ".png", pictures.write_labels),
+    "overlay": FileFormat("image/jpeg", ".overlay.jpg", pictures.write_overlay),
+    "coco": FileFormat("application/json", ".coco.json", coco.write, set_name="instances_default.json"),
+    "cvat": FileFormat("application/xml", ".cvat.xml", cvat.write, set_name="annotations.xml"),
+    "ply": FileFormat("application/octet-stream", ".ply", ply.write, needs_depth=True),
+}
+
+
+def render(
+    result: Segmentation,
+    format: Format,
+    *,
+    max_width: int | None = None,
+    name: str = "panorama.jpg",
+    preview: bool = False,
+) -> bytes:
+    """The file's content. `name` is the photo's, for `coco` and `cvat`; `preview` adds the inputs to `json`."""
+    if format not in FORMATS:
+        raise InputError("format", f"{format!r} is unknown; use one of {', '.join(FORMATS)}")
+    if max_width is not None and max_width < 1:
+        raise InputError("max_width", "must be at least 1")
+    return FORMATS[format].write(result, Request(max_width, name, preview))
+
+
+def merge(format: Format, parts: Iterable[bytes]) -> bytes:
+    """One `coco` or `cvat` file for a set of photos, from the file of each."""
+    return {"coco": coco.merge, "cvat": cvat.merge}[format](parts)

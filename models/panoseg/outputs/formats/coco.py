@@ -1,0 +1,57 @@
+"""The `coco` format: instances as run-length masks."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from panoseg.outputs.formats.request import Request
+from panoseg.outputs.segmentation import Segmentation
+
+_Records = list[dict[str, Any]]
+
+
+def write(result: Segmentation, request: Request) -> bytes:
+    layout = result.layout(request.max_width)
+    height, width = layout.frame.size
+    annotations = [
+        {
+            "id": instance.id,
+            "image_id": 1,
+            # Importers read category 0 as "no label".
+            "category_id": instance.class_id + 1,
+            "segmentation": instance.rle.model_dump(),
+            "area": instance.pixels,
+            "bbox": instance.bbox,
+            "iscrowd": 0,
+            "score": instance.score,
+        }
+        for instance in layout.instances(result.confidence, None)
+    ]
+    return _document(
+        result.classes, [{"id": 1, "file_name": request.name, "width": width, "height": height}], annotations
+    )
+
+
+def merge(parts: Iterable[bytes]) -> bytes:
+    categories: dict[str, int] = {}
+    images: _Records = []
+    annotations: _Records = []
+    for part in map(json.loads, parts):
+        new_ids = {old["id"]: categories.setdefault(old["name"], len(categories) + 1) for old in part["categories"]}
+        [image] = part["images"]
+        images.append(image | {"id": len(images) + 1})
+        for old in part["annotations"]:
+            ids = {"id": len(annotations) + 1, "image_id": len(images), "category_id": new_ids[old["category_id"]]}
+            annotations.append(old | ids)
+    return _document(categories, images, annotations)
+
+
+def _document(classes: Iterable[str], images: _Records, annotations: _Records) -> bytes:
+    document = {
+        "info": {"description": "Model-labelled by panoseg"},
+        "licenses": [],
+        "categories": [{"id": index, "name": name, "supercategory": ""} for index, name in enumerate(classes, 1)],
+        "images": images,
+        "annotations": annotations,
+    }
+    return json.dumps(document, separators=(",", ":")).encode()

@@ -1,0 +1,64 @@
+"""The `cvat` format: "CVAT for images 1.1", with one mask for each instance."""
+
+import re
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from defusedxml.ElementTree import fromstring
+
+from panoseg.outputs.formats.request import Request
+from panoseg.outputs.palette import class_colors
+from panoseg.outputs.runs import Runs, find_runs
+from panoseg.outputs.segmentation import Segmentation
+from panoseg.outputs.segments import FIRST_INSTANCE
+from panoseg.outputs.shapes import bounding_box
+
+# File names may hold these, but XML may not, even escaped.
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def write(result: Segmentation, request: Request) -> bytes:
+    ids, label_of = result.layout(request.max_width).ids, result.segments.classes
+    image = Element("image", name=_NOT_XML.sub("\ufffd", request.name), width=str(ids.shape[1]), height=str(len(ids)))
+    for index, rows in enumerate(find_runs(ids, len(label_of), along_rows=True)):
+        if index >= FIRST_INSTANCE and rows.line.size:
+            image.append(_mask(rows, result.classes[label_of[index]]))
+    return _document(dict(zip(result.classes, class_colors(result.classes), strict=True)), [image])
+
+
+def merge(parts: Iterable[bytes]) -> bytes:
+    colors: dict[str, str] = {}
+    images: list[Element] = []
+    for part in map(fromstring, parts):
+        colors |= {label.findtext("name", ""): label.findtext("color", "") for label in part.iter("label")}
+        images += part.findall("image")
+    return _document(colors, images)
+
+
+def _mask(rows: Runs, label: str) -> Element:
+    """CVAT counts along the rows of the mask's bounding box."""
+    top, left, height, width = bounding_box(rows)
+    lengths = Runs(rows.line - top, rows.start - left, rows.end - left).lengths(width, height)
+    box = {"left": str(left), "top": str(top), "width": str(width), "height": str(height)}
+    return Element("mask", box, label=label, source="auto", occluded="0", z_order="0", rle=", ".join(map(str, lengths)))
+
+
+def _document(colors: dict[str, str], images: list[Element]) -> bytes:
+    root = Element("annotations")
+    SubElement(root, "version").text = "1.1"
+    task = SubElement(SubElement(root, "meta"), "task")
+    _add_fields(task, size=str(len(images)), mode="annotation")
+    labels = SubElement(task, "labels")
+    for name, color in colors.items():
+        _add_fields(SubElement(labels, "label"), name=name, color=color, type="mask", attributes="")
+    for index, image in enumerate(images):
+        image.set("id", str(index))
+        root.append(image)
+    indent(root)
+    document: bytes = tostring(root, "utf-8", xml_declaration=True)
+    return document
+
+
+def _add_fields(parent: Element, **fields: str) -> None:
+    for tag, text in fields.items():
+        SubElement(parent, tag).text = text

@@ -1,0 +1,76 @@
+"""The `png` and `overlay` formats. Both are made from bare pixels, so nothing of the upload's metadata is in them."""
+
+import io
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from panoseg.outputs.arrays import Bytes
+from panoseg.outputs.formats.request import Request
+from panoseg.outputs.palette import class_colors, palette_bytes
+from panoseg.outputs.regions import NO_LABEL
+from panoseg.outputs.segmentation import Segmentation
+
+_LONGEST_JPEG_SIDE = 65_500
+_BAND_ROWS = 128
+
+
+def write_labels(result: Segmentation, request: Request) -> bytes:
+    return labels_png(result.layout(request.max_width).labels(), result.classes)
+
+
+def write_overlay(result: Segmentation, request: Request) -> bytes:
+    labels = result.layout(jpeg_width(result, request.max_width)).labels()
+    picture = np.array(result.panorama.photo(labels.shape))
+    colors = np.frombuffer(palette_bytes(result.classes), np.uint8).reshape(256, 1, 3)
+    present = np.zeros(256, np.bool_)
+    for top in range(0, len(labels), _BAND_ROWS):
+        band, ids = picture[top : top + _BAND_ROWS], labels[top : top + _BAND_ROWS]
+        cv2.addWeighted(band, 0.5, cv2.applyColorMap(ids, colors), 0.5, 0, dst=band)
+        present |= cv2.calcHist([ids], [0], None, [256], [0, 256]).ravel() > 0
+    image = Image.fromarray(picture)
+    _draw_legend(image, result.classes, np.flatnonzero(present[:NO_LABEL]).tolist())
+    return jpeg(image)
+
+
+def labels_png(labels: Bytes, classes: Sequence[str]) -> bytes:
+    image = Image.fromarray(labels)
+    image.putpalette(palette_bytes(classes))
+    return png(image)
+
+
+def png(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "PNG", compress_level=2)
+    return file.getvalue()
+
+
+def jpeg(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=90)
+    return file.getvalue()
+
+
+def jpeg_width(result: Segmentation, max_width: int | None) -> int:
+    """The widest that a JPEG of the input may be."""
+    height, width = result.panorama.placement.size
+    return min(max_width or width, max(1, _LONGEST_JPEG_SIDE * width // max(height, width)))
+
+
+def _draw_legend(image: Image.Image, classes: Sequence[str], present: list[int]) -> None:
+    """Name the colours along the bottom edge, where a panorama shows only the spot under the tripod."""
+    unit = min(image.width // 80, image.height // 20)
+    if unit < 8:
+        return
+    draw, font, colors = ImageDraw.Draw(image), ImageFont.load_default(unit), class_colors(classes)
+    x, y = 0.0, image.height - unit
+    for label in present:
+        width = draw.textlength(name := " ".join(classes[label].split()), font) + 2.6 * unit
+        if x + width > image.width:
+            x, y = 0, y - 2 * unit
+        draw.rectangle((x, y - unit, x + width, y + unit), "#14171c")
+        draw.rectangle((x + 0.6 * unit, y - unit / 2, x + 1.6 * unit, y + unit / 2), colors[label], "white")
+        draw.text((x + 2 * unit, y), name, "white", font, anchor="lm")
+        x += width

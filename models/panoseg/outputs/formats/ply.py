@@ -1,0 +1,48 @@
+"""The `ply` format: a level, coloured and labelled point cloud."""
+
+import json
+import math
+
+import numpy as np
+
+from panoseg.errors import InputError
+from panoseg.outputs.formats.request import Request
+from panoseg.outputs.regions import NO_LABEL
+from panoseg.outputs.segmentation import Segmentation
+from panoseg.outputs.segments import FIRST_INSTANCE
+
+_TYPES = {"float": "<f4", "uchar": "u1", "ushort": "<u2"}
+_PROPERTIES = {
+    **dict.fromkeys(("x", "y", "z", "confidence"), "float"),
+    **dict.fromkeys(("red", "green", "blue", "label"), "uchar"),
+    "instance": "ushort",
+}
+
+
+def write(result: Segmentation, request: Request) -> bytes:
+    depth, surface = result.panorama.depth, result.surface
+    if depth is None or surface is None:
+        raise InputError("depth", "a point cloud needs a depth map; add one, or choose another format")
+    step = math.ceil(depth.shape[1] / (request.max_width or depth.shape[1]))
+    kept = np.zeros(depth.shape, np.bool_)
+    kept[::step, ::step] = True
+    kept &= (depth > 0) & (result.grid_labels != NO_LABEL)
+
+    columns = [
+        *surface.rays[kept].T * depth[kept],
+        result.confidence[kept],
+        *result.panorama.rgb[kept].T,
+        result.grid_labels[kept],
+        result.segments.ids[kept].clip(FIRST_INSTANCE - 1) - (FIRST_INSTANCE - 1),
+    ]
+    vertices = np.rec.fromarrays(columns, dtype=[(name, _TYPES[kind]) for name, kind in _PROPERTIES.items()])
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        "comment metres from the camera: x right, y ahead, z up",
+        *(f"comment label {label} {json.dumps(name)}" for label, name in enumerate(result.classes)),
+        f"element vertex {len(vertices)}",
+        *(f"property {kind} {name}" for name, kind in _PROPERTIES.items()),
+        "end_header\n",
+    ]
+    return "\n".join(header).encode() + vertices.tobytes()

@@ -1,0 +1,52 @@
+"""The `json` format."""
+
+from base64 import b64encode
+
+import numpy as np
+from PIL import Image
+
+from panoseg.outputs.formats.pictures import jpeg, jpeg_width, labels_png, png
+from panoseg.outputs.formats.request import Request
+from panoseg.outputs.frame import Frame
+from panoseg.outputs.schema import Depth, Reply
+from panoseg.outputs.segmentation import Segmentation
+from panoseg.outputs.shapes import degree_pair
+
+
+def write(result: Segmentation, request: Request) -> bytes:
+    panorama = result.panorama
+    layout = result.layout(jpeg_width(result, request.max_width) if request.preview else request.max_width)
+    height, width = layout.frame.size
+    small = Frame.fitted(panorama.placement, result.grid_labels.shape, request.max_width)
+    confidence = small.look_up(np.rint(255 * result.confidence).astype(np.uint8))
+
+    photo = distance = None
+    if request.preview:
+        photo = _text(jpeg(Image.fromarray(panorama.photo((height, width)))))
+    if request.preview and panorama.depth is not None:
+        millimetres = np.rint(np.where(panorama.depth < 65.535, 1000 * panorama.depth, 0)).astype(np.uint16)
+        distance = _text(png(Image.fromarray(small.look_up(millimetres))))
+
+    reply = Reply(
+        model=result.model,
+        width=width,
+        height=height,
+        yaw_range=degree_pair(layout.frame.yaw(np.array([0, width]))),
+        pitch_range=degree_pair(layout.frame.pitch(np.array([height, 0]))),
+        modalities=list(result.modalities),
+        depth=Depth.model_validate(panorama.depth_summary, from_attributes=True) if panorama.depth_summary else None,
+        ceiling_height_m=result.ceiling_height_m,
+        classes=layout.class_summaries(result.measurements),
+        labels_png=_text(labels_png(layout.labels(), result.classes)),
+        confidence_png=_text(png(Image.fromarray(confidence))),
+        distance_png=distance,
+        photo_jpg=photo,
+        instances=layout.instances(result.confidence, result.measurements),
+        warnings=list(result.warnings),
+        timings_ms={stage: round(time, 1) for stage, time in result.timings_ms.items()},
+    )
+    return reply.model_dump_json().encode()
+
+
+def _text(file: bytes) -> str:
+    return b64encode(file).decode()

@@ -1,0 +1,91 @@
+"""The segments laid out on one grid: its labels, and its classes and instances as the reply describes them."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panoseg.outputs import shapes
+from panoseg.outputs.arrays import Bytes, Floats
+from panoseg.outputs.edges import Edges
+from panoseg.outputs.enlarge import enlarge
+from panoseg.outputs.frame import Frame
+from panoseg.outputs.measure import Measurements
+from panoseg.outputs.palette import class_colors
+from panoseg.outputs.runs import Runs, encode, find_runs
+from panoseg.outputs.schema import ClassSummary, Instance
+from panoseg.outputs.segments import FIRST_INSTANCE, Segments
+
+
+class Layout:
+    def __init__(self, segments: Segments, edges: Edges, frame: Frame, classes: tuple[str, ...]) -> None:
+        self.frame = frame
+        self._segments, self._classes = segments, classes
+        self._enlargement = enlarge(edges, frame)
+
+    def labels(self) -> Bytes:
+        return self._enlargement.paint(self._segments.classes)
+
+    @cached_property
+    def ids(self) -> NDArray[np.uint16]:
+        return self._enlargement.paint(np.arange(len(self._segments.classes), dtype=np.uint16))
+
+    def class_summaries(self, measurements: Measurements | None) -> list[ClassSummary]:
+        label_of = self._segments.classes
+        pixels = np.bincount(label_of, [_pixels(runs) for runs in self._runs])
+        solid_angles = np.bincount(label_of, [shapes.solid_angle(runs, self.frame) for runs in self._runs])
+        return [
+            ClassSummary(
+                id=label,
+                name=name,
+                color=color,
+                pixels=int(pixels[label]),
+                coverage=round(solid_angles[label] / (4 * math.pi), 6),
+                area_m2=round(measurements.areas[label_of == label].sum(), 4) if measurements else None,
+            )
+            for label, (name, color) in enumerate(zip(self._classes, class_colors(self._classes), strict=True))
+            if pixels[label]
+        ]
+
+    def instances(self, confidence: Floats, measurements: Measurements | None) -> list[Instance]:
+        """Those with at least one pixel on this grid."""
+        grid = self._segments.ids.ravel()
+        scores = np.bincount(grid, confidence.ravel()) / np.bincount(grid).clip(1)
+        return [
+            self._instance(index, scores[index], measurements)
+            for index in range(FIRST_INSTANCE, len(self._runs))
+            if self._runs[index].line.size
+        ]
+
+    def _instance(self, index: int, score: float, measurements: Measurements | None) -> Instance:
+        runs, label = self._runs[index], int(self._segments.classes[index])
+        yaw, pitch = shapes.centre(runs, self.frame)
+        box = measurements.boxes.get(index) if measurements else None
+        return Instance(
+            id=index - FIRST_INSTANCE + 1,
+            label=self._classes[label],
+            class_id=label,
+            score=round(score, 4),
+            rle=encode(runs, self.frame.size),
+            bbox=shapes.bounding_box(runs),
+            pixels=_pixels(runs),
+            solid_angle=round(shapes.solid_angle(runs, self.frame), 6),
+            yaw=yaw,
+            pitch=pitch,
+            yaw_range=shapes.yaw_range(runs, self.frame),
+            pitch_range=shapes.pitch_range(runs, self.frame),
+            polygons=shapes.outline(self.ids, index, runs, self.frame),
+            area_m2=round(measurements.areas[index], 4) if measurements else None,
+            center_m=box.center if box else None,
+            width_m=box.width if box else None,
+            height_m=box.height if box else None,
+        )
+
+    @cached_property
+    def _runs(self) -> list[Runs]:
+        return find_runs(self.ids, len(self._segments.classes))
+
+
+def _pixels(runs: Runs) -> int:
+    return int(np.sum(runs.end - runs.start))

@@ -1,0 +1,117 @@
+"""The JSON reply. Angles are degrees in the input image: yaw 0 at its centre and growing right, pitch growing up."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, ConfigDict, Field
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Depth(_Part):
+    """How the uploaded depth was read."""
+
+    unit: str
+    median_m: float
+    """The median of the valid pixels."""
+    valid: float
+    """The share of the pixels that hold a distance."""
+
+
+class ClassSummary(_Part):
+    """One class that is present."""
+
+    id: int
+    """Its pixel value in `labels_png`."""
+    name: str
+    color: str
+    pixels: int
+    coverage: float
+    """Its share of the whole sphere, by solid angle."""
+    area_m2: float | None
+    """Its visible surface: null without depth, and 0 if none of its pixels has any."""
+
+
+class Rle(_Part):
+    """A mask in COCO's compressed run-length encoding."""
+
+    size: tuple[int, int]
+    """Height and width."""
+    counts: str = Field(repr=False)
+
+
+class Instance(_Part):
+    """One object or surface. Instances do not overlap, and one may lie across the seam."""
+
+    id: int
+    """Counted from 1, largest first."""
+    label: str
+    class_id: int
+    score: float
+    """The mean probability of its class over its pixels."""
+    rle: Rle
+    bbox: tuple[int, int, int, int]
+    """Left, top, width and height in pixels. Across the seam it is as wide as the image."""
+    pixels: int
+    solid_angle: float
+    """In steradians."""
+    yaw: float
+    """Of its centre, -180 to 180."""
+    pitch: float
+    """Of its centre, -90 to 90."""
+    yaw_range: tuple[float, float]
+    """Its left and right edges. Across the seam, left is greater than right."""
+    pitch_range: tuple[float, float]
+    """Its bottom and top edges."""
+    polygons: list[list[tuple[float, float]]] = Field(repr=False)
+    """Rings of [yaw, pitch], cut at the seam. Outer rings run anticlockwise and holes clockwise."""
+    area_m2: float | None
+    """Its visible surface: null without depth."""
+    center_m: tuple[float, float, float] | None
+    """The centre of its upright bounding box, from the camera: x right, y ahead, z up. Null without depth."""
+    width_m: float | None
+    """The longer horizontal side of that box."""
+    height_m: float | None
+    """The vertical side of that box."""
+
+    @property
+    def mask(self) -> "NDArray[np.bool_]":
+        """Its pixels on the input's grid, decoded anew each time."""
+        from panoseg.outputs.runs import decode
+
+        return decode(self.rle)
+
+
+class Reply(_Part):
+    """The labels of one panorama. Later versions may add fields."""
+
+    model: str
+    width: int
+    """Of `labels_png` and of every mask: the input's, unless `max_width` is less."""
+    height: int
+    yaw_range: tuple[float, float]
+    """The image's left and right edges: narrower than -180 to 180 for a partial panorama."""
+    pitch_range: tuple[float, float]
+    """The image's bottom and top edges."""
+    modalities: list[str]
+    """The uploads that the model used."""
+    depth: Depth | None
+    ceiling_height_m: float | None
+    """From floor to ceiling: null without depth, or if either is not in sight."""
+    classes: list[ClassSummary]
+    labels_png: str
+    """Base64 of a palette PNG whose pixel values are class ids; 255 where the input has no picture."""
+    confidence_png: str
+    """Base64 of a grey PNG at the model's size, framed like the input: 255 x the probability of each pixel's label."""
+    distance_png: str | None
+    """Base64 of a 16-bit PNG like `confidence_png`: millimetres, 0 where unknown. Only with `preview` and depth."""
+    photo_jpg: str | None
+    """Base64 of the input as a JPEG of `width` x `height`. Only with `preview`."""
+    instances: list[Instance]
+    warnings: list[str]
+    timings_ms: dict[str, float]

@@ -1,0 +1,35 @@
+"""The majority vote: each of SAM's masks takes the label that most of its pixels have."""
+
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+_UNPAINTED = 255
+_Id = TypeVar("_Id", np.uint8, np.uint16)
+
+
+def vote(labels: NDArray[np.uint8], proposals: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Paint each mask [n, h, w], in order, with the most frequent of the `labels` [H, W] under it.
+
+    Masks come largest first, so an object with its own mask is painted over the wall behind it. Votes are counted on
+    the unrefined labels. 255 casts no vote and is never painted over.
+    """
+    ballots = resize_ids(labels, proposals.shape[1:])
+    painted = np.full_like(ballots, _UNPAINTED)
+    for mask in proposals:
+        votes = np.bincount(ballots[mask], minlength=256)[:_UNPAINTED]
+        if votes.any():
+            painted[mask] = votes.argmax()
+
+    painted = resize_ids(painted, labels.shape)
+    if (scale := labels.shape[0] // ballots.shape[0]) > 1:
+        # A median rounds off the blocks, and only ever picks a label that is there.
+        painted = np.asarray(cv2.medianBlur(painted, 2 * scale + 1), np.uint8)
+    return np.where((painted == _UNPAINTED) | (labels == _UNPAINTED), labels, painted)
+
+
+def resize_ids(ids: NDArray[_Id], size: tuple[int, ...]) -> NDArray[_Id]:
+    """Move a map of ids between the model's grid and the masks', without mixing them."""
+    return np.asarray(cv2.resize(ids, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT), ids.dtype)
