@@ -1,0 +1,3 @@
+from panoseg_service.cli import app
+
+app(prog_name="panoseg")

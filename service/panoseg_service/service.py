@@ -1,0 +1,103 @@
+"""A request's way through the service: decode, the device, encode. The three stages of different requests overlap."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import json
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from fastapi import Response, UploadFile
+
+from panoseg.errors import InputError
+from panoseg_service.admission import Admission
+from panoseg_service.loading import load_segmenters
+from panoseg_service.metrics import Metrics
+from panoseg_service.schemas import SegmentForm
+from panoseg_service.settings import Settings
+from panoseg_service.worker import Task, Worker
+
+if TYPE_CHECKING:
+    from panoseg.outputs import Segmentation
+    from panoseg.segmenter import Job, Segmenter
+
+# Also the most full-size pictures that either stage holds in memory at once.
+_THREADS = min(8, os.cpu_count() or 1)
+
+
+class Service:
+    def __init__(self, settings: Settings, load: Callable[[Settings], dict[str, Segmenter]] = load_segmenters) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.worker = Worker(lambda: load(settings), self.metrics)
+        self.admission = Admission(settings, self.worker, self.metrics)
+        # Two pools, so that a finished result never waits behind a burst of new uploads.
+        self._decoders = ThreadPoolExecutor(_THREADS, "panoseg-decode")
+        self._encoders = ThreadPoolExecutor(_THREADS, "panoseg-encode")
+
+    async def segment(self, form: SegmentForm) -> Response:
+        """Cancelling this drops whatever work has not yet begun."""
+        from panoseg.outputs import FORMATS
+
+        segmenter = self._choose(form.model)
+        if FORMATS[form.format].needs_depth and not form.depth:
+            raise InputError("depth", f"is required for the {form.format} format. Add a depth map.")
+        if form.refine and not self.settings.refine:
+            raise InputError("refine", "is switched off on this server. Leave it out.")
+        task = Task(segmenter, await asyncio.wrap_future(self._decoders.submit(_decode, segmenter, form)))
+        self.worker.submit(task)
+        result = await asyncio.wrap_future(task.answer)
+        result = dataclasses.replace(result, timings_ms={"queue": round(task.waited * 1000), **result.timings_ms})
+        return await asyncio.wrap_future(self._encoders.submit(self._encode, result, form))
+
+    def close(self) -> None:
+        self.worker.stop()
+        for pool in (self._decoders, self._encoders):
+            pool.shutdown(wait=False, cancel_futures=True)
+        self.worker.join(timeout=1)
+
+    def _choose(self, name: str | None) -> Segmenter:
+        segmenters = self.worker.segmenters
+        if not name:
+            return next(iter(segmenters.values()))
+        if name not in segmenters:
+            raise InputError("model", f"is not one that this server has loaded. Choose from: {', '.join(segmenters)}.")
+        return segmenters[name]
+
+    def _encode(self, result: Segmentation, form: SegmentForm) -> Response:
+        from panoseg.outputs import FORMATS, render
+
+        started, name, kind = time.perf_counter(), _plain_name(form.rgb.filename), FORMATS[form.format]
+        body = render(result, form.format, max_width=form.max_width, name=name, preview=form.preview)
+        timings = {**result.timings_ms, "encode": (time.perf_counter() - started) * 1000}
+        for stage, milliseconds in timings.items():
+            self.metrics.stage_seconds.labels(stage).observe(milliseconds / 1000)
+        headers = {
+            "Content-Disposition": f"inline; filename*=UTF-8''{quote(PureWindowsPath(name).stem + kind.suffix, '')}",
+            "Server-Timing": ", ".join(f"{stage};dur={milliseconds:.1f}" for stage, milliseconds in timings.items()),
+        }
+        if result.warnings:  # the formats other than json have no place for them
+            headers["Panoseg-Warnings"] = json.dumps(result.warnings)
+        return Response(body, headers=headers, media_type=kind.media_type)
+
+
+def _decode(segmenter: Segmenter, form: SegmentForm) -> Job:
+    depth, normals = (_take(upload) if upload else None for upload in (form.depth, form.normals))
+    return segmenter.prepare(_take(form.rgb), depth, normals, form.depth_unit or None, form.refine)
+
+
+def _take(upload: UploadFile) -> bytes:
+    with upload.file as file:  # closing frees the form's copy
+        return file.read()
+
+
+def _plain_name(filename: str | None) -> str:
+    """An upload's name with no folders, of either kind of slash, and no control characters."""
+    printable = "".join(filter(str.isprintable, filename or ""))
+    return PureWindowsPath(printable).name[-255:] or "panorama.jpg"
