@@ -4,14 +4,17 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+from pydantic import ValidationError
 
-from panoseg.errors import PanosegError
-from panoseg_training.console import console
+from panoseg.errors import InputError, PanosegError
+from panoseg.options import BackendName, Precision
+from panoseg_training.console import console, progress
 from panoseg_training.datasets import open_dataset
-from panoseg_training.recipe import read_recipe
+from panoseg_training.recipe import Data, DataKind, read_recipe
+from panoseg_training.text import explain
 
 app = typer.Typer(help="Train and evaluate panoseg models.", no_args_is_help=True, add_completion=False)
 
@@ -52,3 +55,58 @@ def fit(recipe: RecipeFile, overrides: Overrides = None) -> None:
         from panoseg_training import trainer
 
         trainer.fit(settings)
+
+
+@app.command()
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A run's folder, or with --data any model. {fold} is each fold.")],
+    data: Annotated[Path | None, typer.Option(help="Labelled panoramas. Default: those the run held out.")] = None,
+    kind: Annotated[DataKind, typer.Option(help="The layout of --data.")] = "folder",
+    fold: Annotated[int | None, typer.Option(help="Stanford2D3DS's fold.")] = None,
+    scenes: Annotated[Literal["val", "test"], typer.Option(help="Matterport3D's scenes.")] = "val",
+    depth_unit: Annotated[str | None, typer.Option(help="The unit of a plain folder's depth maps.")] = None,
+    refine: Annotated[bool, typer.Option("--refine", help="Also score with SAM's refinement.")] = False,
+    rotations: Annotated[bool, typer.Option("--rotations", help="Also score the 16 camera rotations.")] = False,
+    out: Annotated[Path | None, typer.Option(help="Default: the run's folder, or runs/evaluation.")] = None,
+    device: str = "auto",
+    backend: BackendName = "torch",
+    precision: Precision = "auto",
+) -> None:
+    """Score a model through the serving pipeline, into evaluation.json and evaluation.html."""
+    with _plain_errors():
+        if data is None and (kind, fold, scenes, depth_unit) != ("folder", None, "val", None):
+            raise InputError("--data", "is needed with --kind, --fold, --scenes or --depth-unit")
+        if kind == "folder" and fold is not None:
+            raise InputError("--fold", "is for stanford2d3ds; give a run's folder alone to score its own folds")
+        from panoseg_training import evaluation
+
+        if data is None:
+            targets, out = evaluation.targets_of_run(Path(model)), out or Path(model)
+        else:
+            try:
+                source = Data(
+                    root=data, kind=kind, fold=fold, scenes=scenes, depth_unit=depth_unit, hold_out=kind != "folder"
+                )
+            except ValidationError as error:
+                raise InputError("--data", explain(error)) from None
+            targets, out = evaluation.targets_of_model(model, source), out or Path("runs/evaluation")
+        evaluation.evaluate(
+            targets, out, refine=refine, rotations=rotations, device=device, backend=backend, precision=precision
+        )
+
+
+@app.command()
+def render(
+    out: Annotated[Path, typer.Option(help="The folder to write, in the layout that `fit` reads.")],
+    count: Annotated[int, typer.Option(min=1, help="How many rooms.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, help="Room i uses seed + i.")] = 0,
+    height: Annotated[int, typer.Option(min=16, max=4096, help="The width is twice this.")] = 512,
+    samples: Annotated[int, typer.Option(min=1, help="Light paths per pixel.")] = 8,
+    clean: Annotated[bool, typer.Option("--clean", help="No sensor holes or noise in the depth.")] = False,
+) -> None:
+    """Render furnished rooms with exact depth, normals and labels."""
+    with _plain_errors():
+        from panoseg_training.render import render_rooms
+
+        rooms = render_rooms(out, count, seed=seed, size=(height, 2 * height), samples=samples, clean=clean)
+        console.print(f"wrote {len(list(progress(rooms, 'Rendering', count)))} rooms to {out}")

@@ -18,7 +18,7 @@ PATIENCE = timedelta(hours=6)
 @contextmanager
 def process_group(device: str) -> Iterator[str]:
     """Joins the group, if there is one, and gives this process's own device."""
-    if "LOCAL_RANK" not in os.environ:
+    if "LOCAL_RANK" not in os.environ or dist.is_initialized():
         yield device
         return
     if on_gpu := device != "cpu" and torch.cuda.is_available():

@@ -2,10 +2,11 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,12 +18,13 @@ from panoseg.networks.panosamic.head import STRIDE
 from panoseg.networks.rel_sf4pass import RelSF4PassConfig
 from panoseg_training import distributed
 from panoseg_training.augment import augmented, flipped, scaled_crop
-from panoseg_training.console import console, in_threads, progress
+from panoseg_training.console import ahead, console, progress
 from panoseg_training.datasets import Dataset, Entry
 from panoseg_training.features import feature_path, read_features, write_features
 from panoseg_training.recipe import Recipe
 from panoseg_training.samples import Sample, load_sample
 
+T = TypeVar("T")
 # Separate random streams.
 ORDER, PANORAMA, CROP = range(3)
 
@@ -41,6 +43,11 @@ class Examples(torch.utils.data.Dataset[tuple[Tensor, Tensor]], ABC):
     @abstractmethod
     def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
         """A panorama's input as a batch of one, and its labels on the model's grid."""
+
+    def _for_each(self, work: Callable[[Entry], T]) -> dict[Entry, T]:
+        mine = distributed.share(self.dataset.train + self.dataset.held_out)
+        results = progress(ahead(work, mine), "Checking", len(mine))
+        return dict(distributed.gather(list(zip(mine, results, strict=True))))
 
     def _positions(self, step: int) -> list[int]:
         return [step * self.recipe.train.batch + place for place in self.places]
@@ -69,9 +76,7 @@ class ImageExamples(Examples):
 
     def prepare(self) -> Tensor:
         """Reads every file once, so that a bad one stops the run now. Gives each class's training pixels."""
-        entries = self.dataset.train + self.dataset.held_out
-        counts = in_threads(self._pixels, distributed.share(entries), "Checking", torch.get_num_threads())
-        pixels = dict(distributed.gather(counts))
+        pixels = self._for_each(lambda entry: self._count(self._load(entry).labels))
         return torch.stack([pixels[entry] for entry in self.dataset.train]).sum(0)
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
@@ -81,9 +86,6 @@ class ImageExamples(Examples):
     def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
         sample = self._load(entry)
         return sample.images(self.config)[None], sample.labels
-
-    def _pixels(self, entry: Entry) -> tuple[Entry, Tensor]:
-        return entry, self._count(self._load(entry).labels)
 
     def _examples(self, step: int) -> Iterator[tuple[Tensor, Tensor]]:
         settings = self.recipe.augment
@@ -113,9 +115,7 @@ class CachedExamples(Examples):
 
     def prepare(self) -> Tensor:
         """Finds every variant's file and labels. Gives each class's training pixels."""
-        entries = self.dataset.train + self.dataset.held_out
-        found = in_threads(self._variants, distributed.share(entries), "Checking", torch.get_num_threads())
-        self.variants = dict(distributed.gather(found))
+        self.variants = self._for_each(self._variants)
         return torch.stack([self._count(self.variants[entry][0].labels) for entry in self.dataset.train]).sum(0)
 
     def missing(self) -> list[tuple[Entry, int]]:
@@ -135,7 +135,9 @@ class CachedExamples(Examples):
         for entry, index in progress(mine, "Encoding", len(mine)):
             images = self._vary(self._load(entry), index).images(self.config)
             with torch.no_grad():
-                write_features(network.encode(images[None].to(device))[0], self.variants[entry][index].features)
+                write_features(
+                    network.encode(images[None].to(device), images_per_pass=1)[0], self.variants[entry][index].features
+                )
         distributed.barrier()
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
@@ -156,10 +158,10 @@ class CachedExamples(Examples):
         plain = self.variants[entry][0]
         return read_features(plain.features)[None], plain.labels
 
-    def _variants(self, entry: Entry) -> tuple[Entry, list[Variant]]:
+    def _variants(self, entry: Entry) -> list[Variant]:
         plain = self._load(entry)
         count = 1 if entry in self.dataset.held_out else self.recipe.cache.variants
-        return entry, [
+        return [
             Variant(feature_path(self.recipe.cache.folder, self.config, sample.images(self.config)), sample.labels)
             for sample in (self._vary(plain, index) for index in range(count))
         ]

@@ -46,6 +46,10 @@ class Data(Section):
             return None
         return 3 if self.kind == "stanford2d3ds" else self.folds
 
+    @property
+    def chosen_folds(self) -> list[int]:
+        return [fold for fold in range(1, (self.fold_count or 0) + 1) if self.fold in (None, fold)]
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind != "folder":
@@ -169,7 +173,7 @@ class Recipe(Section):
                     "output": self.output.model_copy(update={"folder": self.output.folder / f"fold{fold}"}),
                 }
             )
-            for fold in ([self.data.fold] if self.data.fold else range(1, self.data.fold_count + 1))
+            for fold in self.data.chosen_folds
         ]
 
 

@@ -25,6 +25,7 @@ FREE: dict[str, Any] = {
 class Record(BaseModel):
     recipe: Recipe
     data_digest: str
+    held_out: tuple[str, ...] | None = None
 
 
 class RunFolder:
@@ -70,7 +71,11 @@ def record_of(recipe: Recipe, dataset: Dataset) -> Record:
         digest.update(repr((entry.name, sizes)).encode())
         digest.update(entry.labels.read_bytes() if entry.labels.exists() else b"")
     data = recipe.data.model_copy(update={"root": recipe.data.root.resolve()})
-    return Record(recipe=recipe.model_copy(update={"data": data}), data_digest=digest.hexdigest())
+    return Record(
+        recipe=recipe.model_copy(update={"data": data}),
+        data_digest=digest.hexdigest(),
+        held_out=tuple(entry.name for entry in dataset.held_out),
+    )
 
 
 def _changes(old: Record, new: Record) -> list[str]:

@@ -22,6 +22,7 @@ from panoseg.networks.rel_sf4pass import RelSF4Pass
 from panoseg_training import distributed
 from panoseg_training.console import console, progress
 from panoseg_training.datasets import Dataset, open_dataset
+from panoseg_training.evaluation import evaluate, targets_of_run
 from panoseg_training.examples import CachedExamples, ImageExamples
 from panoseg_training.losses import SegmentationLoss, class_weights
 from panoseg_training.metrics import Scores, confusion
@@ -49,6 +50,10 @@ def fit(recipe: Recipe) -> list[Path]:
                     write_json(record, folder.record)
                 trainer.run()
             models.append(folder.model)
+        if asked := recipe.evaluate:
+            targets = [target for model in models for target in targets_of_run(model.parent)]
+            out = models[0].parent if len(models) == 1 else recipe.output.folder
+            evaluate(targets, out, refine=asked.refine, rotations=asked.rotations, device=device)
     return models
 
 

@@ -1,0 +1,145 @@
+"""Running one model over one fold's panoramas."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panoseg.catalog import RELEASED_LICENCE
+from panoseg.errors import InputError
+from panoseg.geometry.sphere import rotation
+from panoseg.inputs.source import Array
+from panoseg.segmenter import Job, Segmenter
+from panoseg_training import distributed
+from panoseg_training.augment import rotated
+from panoseg_training.console import ahead, console, progress
+from panoseg_training.datasets import UNLABELLED, Dataset, Entry, open_dataset
+from panoseg_training.evaluation.results import Fold, Labelling, PanoramaScore, Picture, PoseScore
+from panoseg_training.evaluation.targets import Target
+from panoseg_training.metrics import Confusion, Scores, confusion
+from panoseg_training.samples import Sample, load_sample, naming
+
+EDGE_RATIOS = (0.5, 0.3, 0.1)
+Pose = tuple[int, int, int]  # yaw, pitch and roll in degrees
+POSES: tuple[Pose, ...] = tuple(product((0, 90, 180, 270), (0, 5), (0, 5)))
+WORST_SHOWN = 6
+PICTURE_WIDTH = 512
+# A confusion matrix is kept for each pose, and for each labelling and edge ratio (1 is the whole panorama).
+Key = Pose | tuple[str, float]
+
+
+@dataclass
+class Tally:
+    matrices: list[tuple[Key, Confusion]] = field(default_factory=list)
+    panoramas: list[PanoramaScore] = field(default_factory=list)
+    worst: list[Picture] = field(default_factory=list)
+
+
+def score(segmenter: Segmenter, target: Target, refine: bool, rotations: bool) -> Fold:
+    dataset, entries = _open(target, segmenter, rotations)
+    console.print(f"Scoring {target.model} on {len(entries)} panoramas")
+    classes = segmenter.classes
+    tally = Tally()
+    mine = distributed.share(entries)
+    samples = ahead(partial(_load, dataset=dataset, segmenter=segmenter), mine)
+    for entry, sample in progress(zip(mine, samples, strict=True), "Scoring", len(mine)):
+        with naming(entry):
+            _score_level(tally, segmenter, entry.name, sample, refine)
+            poses = POSES[1:] if rotations else ()
+            for pose, (job, truth) in zip(poses, ahead(partial(_posed, segmenter, sample), poses), strict=True):
+                predicted = segmenter.predict([job])[0].result.grid_labels
+                tally.matrices.append((pose, confusion(truth, predicted, len(classes))))
+
+    tallies = distributed.gather([tally])
+    totals: dict[Key, Confusion] = defaultdict(lambda: np.zeros((len(classes), len(classes)), np.int64))
+    for key, matrix in (pair for part in tallies for pair in part.matrices):
+        totals[key] += matrix
+    totals[POSES[0]] = totals["plain", 1]
+
+    def labelling(name: str) -> Labelling:
+        scores = Labelling.of(totals[name, 1], classes)
+        scores.edge_miou = {str(ratio): Scores.of(totals[name, ratio], classes).miou for ratio in EDGE_RATIOS}
+        return scores
+
+    return Fold(
+        model=target.model,
+        fold=target.data.fold,
+        grid=segmenter.size,
+        plain=labelling("plain"),
+        refined=labelling("refined") if refine else None,
+        rotations=[
+            PoseScore(yaw=yaw, pitch=pitch, roll=roll, miou=Scores.of(totals[yaw, pitch, roll], classes).miou)
+            for yaw, pitch, roll in (POSES if rotations else ())
+        ],
+        panoramas=sorted((one for part in tallies for one in part.panoramas), key=lambda one: one.pixel_accuracy),
+        worst=worst_of([picture for part in tallies for picture in part.worst]),
+    )
+
+
+def worst_of(pictures: list[Picture]) -> list[Picture]:
+    return sorted(pictures, key=lambda picture: picture.score.pixel_accuracy)[:WORST_SHOWN]
+
+
+def _open(target: Target, segmenter: Segmenter, rotations: bool) -> tuple[Dataset, Sequence[Entry]]:
+    data = target.data
+    if data.kind == "folder" and data.classes is None and not (data.root / "classes.txt").exists():
+        data = data.model_copy(update={"classes": segmenter.classes})
+    dataset = open_dataset(data)
+    if unknown := [name for name in dataset.classes if name not in segmenter.classes]:
+        raise InputError(str(data.root), f"has classes that {segmenter.name} does not: {', '.join(unknown)}")
+    entries = dataset.held_out if data.hold_out else dataset.train
+    if target.names is not None:
+        entries = tuple(entry for entry in dataset.train + dataset.held_out if entry.name in target.names)
+    if not entries:
+        raise InputError(str(data.root), "has no held-out panorama to score")
+    if segmenter.licence == RELEASED_LICENCE and "normals" in segmenter.modalities:
+        # A released head takes normals as they are stored, in axes that are not known.
+        if rotations or not all(entry.normals for entry in entries):
+            raise InputError(segmenter.name, "needs stored normals, which cannot be rotated; score its RGB-D head")
+        dataset = replace(dataset, own_normal_axes=True)
+    return dataset, entries
+
+
+def _load(entry: Entry, dataset: Dataset, segmenter: Segmenter) -> Sample:
+    """With labels in the model's ids, which the data may list in another order."""
+    sample = load_sample(entry, dataset, segmenter.size, len(segmenter.modalities))
+    ids = np.full(256, UNLABELLED, np.uint8)
+    ids[: len(dataset.classes)] = [segmenter.classes.index(name) for name in dataset.classes]
+    return replace(sample, labels=sample.labels.new_tensor(ids[sample.labels.numpy()]))
+
+
+def _uploads(sample: Sample) -> tuple[Array, Array | None, Array | None, str]:
+    depth, normals = (None if part is None else part.numpy() for part in (sample.depth, sample.normals))
+    return sample.rgb.numpy(), depth, normals, "m"
+
+
+def _posed(segmenter: Segmenter, sample: Sample, pose: Pose) -> tuple[Job, NDArray[np.uint8]]:
+    turned = rotated(sample, rotation(*pose))
+    return segmenter.prepare(*_uploads(turned)), turned.labels.numpy()
+
+
+def _score_level(tally: Tally, segmenter: Segmenter, name: str, sample: Sample, refine: bool) -> None:
+    result = segmenter.segment(*_uploads(sample), refine=refine)
+    labellings = {"plain": replace(result, proposals=None).grid_labels}
+    if refine:
+        labellings["refined"] = result.grid_labels
+    truth = sample.labels.numpy()
+    width = truth.shape[1]
+    from_seam = np.minimum(np.arange(width) + 0.5, width - 0.5 - np.arange(width))
+    matrices: dict[Key, Confusion] = {}
+    for (labelling, predicted), ratio in product(labellings.items(), (1, *EDGE_RATIOS)):
+        near = from_seam <= ratio * width / 2
+        matrices[labelling, ratio] = confusion(truth[:, near], predicted[:, near], len(result.classes))
+    tally.matrices += matrices.items()
+
+    if matrices["plain", 1].any():
+        scores = Scores.of(matrices["plain", 1], result.classes)
+        own = PanoramaScore(name=name, miou=scores.miou, pixel_accuracy=scores.pixel_accuracy)
+        step = max(1, width // PICTURE_WIDTH)
+        small = (image[::step, ::step].copy() for image in (sample.rgb.numpy(), truth, labellings["plain"]))
+        tally.panoramas.append(own)
+        tally.worst = worst_of([*tally.worst, Picture(own, *small)])
