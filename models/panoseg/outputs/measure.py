@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from panoseg.outputs.arrays import Floats, Integers
+from panoseg.outputs.arrays import Bools, Floats, Integers
 from panoseg.outputs.regions import pixels_by_id
 from panoseg.outputs.segments import FIRST_INSTANCE, Segments
 from panoseg.outputs.surface import Surface
@@ -15,6 +15,7 @@ from panoseg.outputs.surface import Surface
 _MOST_POINTS = 20_000
 _STRAY_SHARE = 0.005
 _LEAST_SLAB_M2 = 0.25
+_FLOOR_MARGIN_M = 0.03
 _HEADINGS = np.exp(1j * np.radians(np.arange(0, 90, 0.5)))
 
 
@@ -35,35 +36,45 @@ class Measurements:
 
 def measure(surface: Surface, segments: Segments, classes: Sequence[str]) -> Measurements:
     count = len(segments.classes)
-    areas = np.bincount(segments.ids.ravel(), surface.area.ravel(), count)
-    members = pixels_by_id(segments.ids * surface.solid, count)
-    boxes = {index: _box(surface, members[index]) for index in range(FIRST_INSTANCE, count) if members[index].size}
-
     heights = surface.rays[..., 2] * surface.distance
-    slabs = []
-    for name, side in (("ceiling", heights > 0), ("floor", heights < 0)):
+
+    def slab_height(name: str, side: Bools) -> float | None:
         named = np.isin(segments.classes, [label for label, other in enumerate(classes) if other.lower() == name])
         slab = named[segments.ids] & surface.flat & surface.solid & side
-        if surface.area[slab].sum() >= _LEAST_SLAB_M2:
-            slabs.append(_quantiles(heights[slab], surface.area[slab], [0.5])[0])
-    return Measurements(areas, boxes, round(float(slabs[0] - slabs[1]), 3) if len(slabs) == 2 else None)
+        area = surface.area[slab]
+        return float(_quantiles(heights[slab], area, [0.5])[0]) if area.sum() >= _LEAST_SLAB_M2 else None
+
+    ceiling, floor = slab_height("ceiling", heights > 0), slab_height("floor", heights < 0)
+    on_floor = heights < (-np.inf if floor is None else floor + _FLOOR_MARGIN_M)
+    members = pixels_by_id(segments.ids * surface.solid, count)
+    return Measurements(
+        areas=np.bincount(segments.ids.ravel(), surface.area.ravel(), count),
+        boxes={i: _box(surface, members[i], on_floor) for i in range(FIRST_INSTANCE, count) if members[i].size},
+        ceiling_height=None if ceiling is None or floor is None else round(ceiling - floor, 3),
+    )
 
 
-def _box(surface: Surface, pixels: Integers) -> Box:
+def _box(surface: Surface, pixels: Integers, on_floor: Bools) -> Box:
     """The upright box round an instance, turned to fit its footprint."""
     if pixels.size > _MOST_POINTS:
         pixels = np.random.default_rng(0).choice(pixels, _MOST_POINTS, replace=False)
-    pixels = pixels[_without_background(surface.distance.take(pixels))]
-    x, y, z = surface.rays.reshape(-1, 3)[pixels].T * surface.distance.take(pixels)
+    # Labels spill onto the floor between a chair's legs. That tells where the chair ends, but not how wide it is.
+    feet = on_floor.take(pixels)
+    feet &= feet.mean() < 0.5
+    body = pixels[~feet]
+    body = body[_without_background(surface.distance.take(body))]
+    x, y, z = surface.rays.reshape(-1, 3)[body].T * surface.distance.take(body)
 
     # The least perimeter, because the two faces that show of a cupboard have as little area round their diagonal.
     hull = cv2.convexHull(np.stack([x, y], axis=1))[:, 0]
     turned = (hull[:, 0] + 1j * hull[:, 1]) / _HEADINGS[:, None]
     heading = _HEADINGS[np.argmin(np.ptp(turned.real, axis=1) + np.ptp(turned.imag, axis=1))]
 
-    footprint, weights = (x + 1j * y) / heading, surface.area.take(pixels)
+    footprint, weights = (x + 1j * y) / heading, surface.area.take(body)
     shares = [_STRAY_SHARE, 1 - _STRAY_SHARE]
     low, high = np.transpose([_quantiles(axis, weights, shares) for axis in (footprint.real, footprint.imag, z)])
+    if feet.mean() > _STRAY_SHARE:
+        low[2] = np.median(surface.rays.reshape(-1, 3)[pixels[feet], 2] * surface.distance.take(pixels[feet]))
     middle, sides = (low + high) / 2, (high - low) / (1 - 2 * _STRAY_SHARE)
     spot = complex(*middle[:2]) * heading
     right, ahead, up, width, height = np.round([spot.real, spot.imag, middle[2], sides[:2].max(), sides[2]], 3).tolist()

@@ -1,7 +1,7 @@
 """The surface that a depth map shows, estimated so that noise and depth edges add no area.
 
 A pixel covers d² / cos(tilt) times its solid angle. Triangles between neighbours would count every bump of noise and
-span every jump between objects. Here the tilt is a median of slopes, which outvotes both and keeps corners sharp.
+span every jump between objects. Here the tilt is a median of slopes, which outvotes both.
 """
 
 import math
@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from panoseg.geometry.gravity import levelling
 from panoseg.geometry.sphere import rays, solid_angles
-from panoseg.outputs.arrays import Bools, Floats, Integers
+from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
 
+_STEEPEST = math.radians(87.5)
 # Slopes are kept as angles in a byte, because OpenCV's wide median takes nothing else.
-_LEVELS_PER_RADIAN = 127 / math.radians(87.5)
+_LEVELS_PER_RADIAN = 127 / _STEEPEST
 # A pixel this much nearer than one neighbour and farther than the other, past what its slope explains, is in mid-air.
 _JUMP = 0.05
 
@@ -38,29 +39,44 @@ class Surface:
 
 
 def fit_surface(depth: Floats, ids: Integers) -> Surface:
-    """Fit metres [H, W], 0 where missing. Pinholes are filled from within their own segment of `ids`."""
+    """Fit metres [H, W], 0 where missing. The segments in `ids` tell which surface a pixel near an edge is on."""
     height, width = depth.shape
     reach = max(1, height // 256)
     known = depth > 0
-    source = _nearest_known(known)
-    no_holes = cv2.morphologyEx(known.view(np.uint8), cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8))
-    covered = (no_holes > 0) & (ids.take(source) == ids)
+    source = _nearest(known)
+    no_pinholes = cv2.morphologyEx(known.view(np.uint8), cv2.MORPH_CLOSE, _square(reach)) > 0
+    covered = no_pinholes & (ids.take(source) == ids)
     distance = _median(depth.take(source), 3)
 
-    east, north = _slopes(1 / distance, reach)
-    stretch = np.sqrt(1 + east**2 + north**2)
-    area = distance**2 * stretch * solid_angles((height, width)).numpy() * covered
+    ahead = np.moveaxis(rays((height, width)).numpy(), -1, 0)
+    normals = _normals(1 / distance, ahead, reach)
+    # Where floor meets wall, the median mixes the two. There a pixel takes the normal from further inside its segment.
+    inside = (cv2.morphologyEx(ids, cv2.MORPH_GRADIENT, _square(3 * reach)) == 0) & covered
+    if inside.any():
+        source = _nearest(inside)
+        normals = np.where(ids.take(source) == ids, normals.reshape(3, -1).take(source, axis=1), normals)
+    stretch = 1 / np.maximum(np.sum(normals * ahead, axis=0), math.cos(_STEEPEST))
 
-    ahead = rays((height, width)).numpy()
-    to_east = np.stack([ahead[height // 2, :, 1], -ahead[height // 2, :, 0], np.zeros(width, np.float32)], axis=-1)
-    normals = (ahead + east[..., None] * to_east + north[..., None] * np.cross(to_east, ahead)) * (covered / stretch)[
-        ..., None
-    ]
-    level = levelling(torch.from_numpy(normals)).numpy()
+    level = levelling(torch.from_numpy(normals * covered).movedim(0, -1)).numpy()
+    return Surface(
+        rays=np.tensordot(ahead, level, axes=(0, 1)),
+        distance=distance,
+        area=distance**2 * stretch * solid_angles((height, width)).numpy() * covered,
+        flat=np.abs(np.tensordot(level[2], normals, axes=1)) > math.cos(math.radians(25)),
+        solid=covered & ~_between_surfaces(np.log(distance), _JUMP + stretch * (math.pi / height)),
+    )
 
-    flat = np.abs(normals @ level[2]) > math.cos(math.radians(25))
-    in_mid_air = _between_surfaces(np.log(distance), _JUMP + stretch * (math.pi / height))
-    return Surface(ahead @ level.T, distance, area, flat, covered & ~in_mid_air)
+
+def _normals(nearness: Floats, ahead: Floats, reach: int) -> Floats:
+    """Unit vectors [3, H, W] away from the camera, from 1 / distance and the rays [3, H, W]."""
+    east, north = _slopes(nearness, reach)
+    x, y, z = ahead
+    radius = np.hypot(x, y)
+    normals: Floats = np.stack(
+        [x + (east * y - north * z * x) / radius, y - (east * x + north * z * y) / radius, z + north * radius]
+    )
+    normals /= np.sqrt(1 + east**2 + north**2)
+    return normals
 
 
 def _slopes(nearness: Floats, reach: int) -> tuple[Floats, Floats]:
@@ -92,12 +108,15 @@ def _between_surfaces(log_distance: Floats, tolerance: Floats) -> Bools:
     return found
 
 
-def _nearest_known(known: Bools) -> Integers:
-    """For each pixel, the flat index of the nearest one with depth."""
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~known).view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return np.flatnonzero(known)[np.asarray(nearest, np.int32) - 1]
+def _nearest(wanted: Bools) -> Integers:
+    """For each pixel, the flat index of the nearest wanted one."""
+    gaps = (~wanted).view(np.uint8)
+    _, nearest = cv2.distanceTransformWithLabels(gaps, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    return np.flatnonzero(wanted)[np.asarray(nearest, np.int32) - 1]
+
+
+def _square(reach: int) -> Bytes:
+    return np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)
 
 
 def _median(image: NDArray[Any], window: int) -> NDArray[Any]:
