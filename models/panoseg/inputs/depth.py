@@ -6,6 +6,7 @@ import numpy as np
 
 from panoseg.errors import InputError
 from panoseg.inputs.align import Aligned
+from panoseg.inputs.floor import FINE_ROWS, floor_distance
 from panoseg.inputs.placement import Placement
 from panoseg.inputs.resample import level, nearest_on_sphere
 from panoseg.inputs.source import Array, Size
@@ -46,14 +47,22 @@ def depth_on_sphere(
     """Metres as float32 [H, W], level, with 0 for missing."""
     values = aligned.values[..., 0]
     valid = _valid(values)
-    sphere = nearest_on_sphere(values, aligned.crop, size, outside=0)
-    sphere[~nearest_on_sphere(valid, aligned.crop, size, outside=0)] = 0
-    distances = level(sphere.astype(np.float32), placement, "nearest")
+
+    def at(grid: Size) -> Array:
+        sphere = nearest_on_sphere(values, aligned.crop, grid, outside=0)
+        return np.where(nearest_on_sphere(valid, aligned.crop, grid, outside=0), sphere, 0).astype(np.float32)
+
+    distances = level(at(size), placement, "nearest")
     if not distances.any():
         cause = "too few valid pixels to use" if valid.any() else "no valid pixel"
         raise InputError("depth", f"it has {cause}; 0, 65535, NaN, infinite, negative and huge values are missing")
 
-    unit = unit or checked_default_unit(distances, integers=values.dtype.kind != "f")
+    if unit is None:
+        # No finer than the upload, since repeated pixels would turn the floor into steps.
+        _, top, _, bottom = aligned.crop
+        rows = min(FINE_ROWS, round(len(values) / (bottom - top)))
+        floor = floor_distance(at((rows, 2 * rows)), placement.rotation)
+        unit = checked_default_unit(floor, integers=values.dtype.kind != "f")
     median = float(np.median(_sample(values, valid))) * unit.metres
     return distances * np.float32(unit.metres), DepthSummary(
         unit.name, median, int(np.count_nonzero(valid)) / valid.size

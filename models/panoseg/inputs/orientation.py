@@ -23,10 +23,13 @@ _STEPS = {
 def orientation_of(image: Image.Image) -> int:
     """The image's tag; upright if it is absent, invalid or in EXIF that cannot be parsed."""
     try:
-        tag = image.getexif().get(ExifTags.Base.Orientation)
+        return valid_orientation(image.getexif().get(ExifTags.Base.Orientation))
     except (SyntaxError, ValueError, struct.error):
         return UPRIGHT
-    return tag if tag in _STEPS else UPRIGHT
+
+
+def valid_orientation(tag: object) -> int:
+    return int(tag) if isinstance(tag, int) and tag in _STEPS else UPRIGHT
 
 
 def is_sideways(orientation: int) -> bool:

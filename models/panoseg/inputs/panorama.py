@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from panoseg.errors import InputError
 from panoseg.inputs.align import align
 from panoseg.inputs.depth import DepthSummary, depth_on_sphere, single_channel
-from panoseg.inputs.floor import floor_distance
+from panoseg.inputs.floor import traces_a_floor
 from panoseg.inputs.gpano import place
 from panoseg.inputs.normals import normals_on_sphere
 from panoseg.inputs.photo import DEPTH_AS_PHOTO, Photo
@@ -21,8 +21,6 @@ from panoseg.inputs.units import parse_depth_unit
 
 # As a 16-bit picture, a room measured in millimetres is nearly black: this level is 12 m.
 _DARK = 48
-# No photo's brightness traces a plane this large by chance.
-_TELLING_STERADIANS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,4 +81,4 @@ def _is_depth_map(rgb: Array, sixteen_bit: bool) -> bool:
     distances = np.where(grey == 255, 0, grey)
     if sixteen_bit and np.quantile(distances, 0.95) < _DARK and np.mean(grey == 255) < 0.95:
         return True
-    return floor_distance(distances, _TELLING_STERADIANS) is not None
+    return traces_a_floor(distances)

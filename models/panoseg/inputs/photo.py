@@ -13,7 +13,7 @@ from panoseg.inputs.orientation import UPRIGHT, is_sideways, orientation_of, upr
 from panoseg.inputs.source import Array, Limits, Size, Source, channels_last, decoding, read_bytes
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF")  # Pillow's JPEG reader takes MPO too.
-_FORMAT_NAMES = "a JPEG, PNG, WebP, TIFF, AVIF or HEIC photo"
+_FORMAT_NAMES = "a JPEG, PNG, WebP, TIFF, AVIF or HEIC photo (a depth map goes in depth)"
 DEPTH_AS_PHOTO = "this looks like a depth map, not a photo; send it as depth, and the photo as rgb"
 # The cheap reductions (JPEG's scaled DCT, then a box filter) stop this many times above the size that Lanczos makes.
 _DRAFT_GAP = 2

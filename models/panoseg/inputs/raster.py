@@ -5,6 +5,7 @@ No library reads all these formats, so a table gives each to its own. Each reade
 
 import io
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
 
 from panoseg.errors import InputError
-from panoseg.inputs.orientation import UPRIGHT, orientation_of, upright
+from panoseg.inputs.orientation import UPRIGHT, orientation_of, upright, valid_orientation
 from panoseg.inputs.source import Array, Limits, Source, channels_last, decoding, read_bytes
 
 _FORMAT_NAMES = "a PNG, TIFF, EXR, PFM or NPY file"
@@ -53,15 +54,17 @@ def _picture(field: str, data: bytes, limits: Limits) -> Raster:
 
 
 def _tiff(field: str, data: bytes, limits: Limits) -> Raster:
-    big = b"+" in data[2:4]
-    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if big else 8])
-    stream = io.BytesIO(data)
-    stream.seek(tags.next)
-    tags.load(stream)
-    limits.check_pixels(field, int(tags[ExifTags.Base.ImageWidth]) * int(tags[ExifTags.Base.ImageLength]))
-    if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and tags.get(ExifTags.Base.SamplesPerPixel, 1) > 1:
-        raise InputError(field, "the TIFF stores each channel as a separate plane; save it interleaved")
-    return Raster(_opencv(data), turned=tags.get(ExifTags.Base.Orientation) in range(2, 9))
+    import tifffile
+
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        page = file.pages.first
+        # A tile may be larger than its image, and each four channels count as an image.
+        pixels = max(page.imagewidth, page.tilewidth) * max(page.imagelength, page.tilelength)
+        limits.check_pixels(field, pixels * max(page.imagedepth, page.tiledepth) * math.ceil(page.samplesperpixel / 4))
+        if max(map(operator.add, page.dataoffsets, page.databytecounts)) > len(data):
+            raise EOFError
+        values = channels_last(field, page.asarray(maxworkers=1))
+        return _turned(values, valid_orientation(page.tags.valueof(ExifTags.Base.Orientation)))
 
 
 def _pfm(field: str, data: bytes, limits: Limits) -> Raster:

@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 from panoseg.errors import InputError
-from panoseg.inputs.floor import floor_distance
-from panoseg.inputs.source import Array
 
 _METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "stanford2d3ds": 1 / 512, "matterport3d": 1 / 4000}
 _CHOICES = f"{', '.join(_METRES_PER_UNIT)}, or metres per unit as a number"
@@ -34,10 +32,9 @@ def parse_depth_unit(unit: str | float | None) -> DepthUnit | None:
     return DepthUnit(str(metres), metres)
 
 
-def checked_default_unit(distances: Array, integers: bool) -> DepthUnit:
-    """Millimetres for integers and metres for floats, provided that this puts the floor where floors are."""
+def checked_default_unit(floor: float | None, integers: bool) -> DepthUnit:
+    """Millimetres for integers and metres for floats, if this puts the floor, so many units down, where floors are."""
     name = "mm" if integers else "m"
-    floor = floor_distance(distances)
     if floor is None:
         raise InputError(
             "depth_unit",
@@ -54,7 +51,7 @@ def checked_default_unit(distances: Array, integers: bool) -> DepthUnit:
     ]
     raise InputError(
         "depth_unit",
-        f"read as {name}, the depth map puts the floor {heights[name]:.4g} m below the camera, not "
+        f"read as {name}, the depth map puts the floor {heights[name]:.3g} m below the camera, not "
         f"{_LOWEST_CAMERA_M} to {_HIGHEST_CAMERA_M} m; {' and '.join(remedies)}. "
         f"If the camera really stood at that height, set depth_unit={name}",
     )
