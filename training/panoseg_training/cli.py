@@ -29,7 +29,7 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except (PanosegError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
+        typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
 
 

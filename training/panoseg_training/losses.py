@@ -43,7 +43,7 @@ class SegmentationLoss(nn.Module):
         surprise = -log_hit
         if gamma := self.settings.focal_gamma:
             surprise = surprise * (1 - log_hit.exp()).clamp(min=1e-6) ** gamma  # the slope at 0 may be infinite
-        total, norm = distributed.total(torch.stack([(weight * surprise).sum(), weight.sum()]))
+        total, norm = distributed.total(torch.stack([(weight * surprise).sum(), weight.sum()])).unbind()
         return total / norm.clamp(min=1e-12)
 
 
@@ -53,10 +53,10 @@ def _jaccard(log_p: Tensor, log_hit: Tensor, ids: Tensor, known: Tensor) -> Tens
     zeros = log_p.new_zeros(len(ids), len(predicted))
     overlap = zeros.scatter_add(1, ids, log_hit.exp() * known).sum(0)
     actual = zeros.scatter_add(1, ids, known.float()).sum(0)
-    predicted, overlap, actual = distributed.total(torch.stack([predicted, overlap, actual]))
+    predicted, overlap, actual = distributed.total(torch.stack([predicted, overlap, actual])).unbind()
     present = actual > 0
     iou = overlap / (predicted + actual - overlap).clamp(min=1)
-    return ((1 - iou) * present).sum() / present.sum().clamp(min=1)
+    return torch.where(present, 1 - iou, 0).sum() / present.sum().clamp(min=1)
 
 
 def _at(schedule: tuple[float, ...], progress: float) -> float:

@@ -25,7 +25,7 @@ FREE: dict[str, Any] = {
 class Record(BaseModel):
     recipe: Recipe
     data_digest: str
-    held_out: tuple[str, ...] | None = None
+    held_out: tuple[str, ...]
 
 
 class RunFolder:
@@ -56,6 +56,11 @@ class RunFolder:
                 "output.folder",
                 f"{self.path} holds another run ({'; '.join(changes)}). Delete it, or add --set output.folder=NEW",
             )
+
+    def claim(self, record: Record) -> None:
+        for partial in self.path.glob(".partial-*"):  # left by a run that was killed while it saved
+            partial.unlink()
+        write_json(record, self.record)
 
 
 def write_json(content: BaseModel, path: Path) -> None:

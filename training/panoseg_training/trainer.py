@@ -42,15 +42,16 @@ def fit(recipe: Recipe) -> list[Path]:
             folder = RunFolder(run.output.folder)
             record = record_of(run, dataset)
             folder.check_owner(record)
+            distributed.barrier()
+            if distributed.rank() == 0:
+                folder.claim(record)
             if folder.finished:
                 console.print(f"{folder.model} is already trained")
             else:
-                trainer = Trainer(run, dataset, runtime)
-                if distributed.rank() == 0:
-                    write_json(record, folder.record)
-                trainer.run()
+                Trainer(run, dataset, runtime).run()
             models.append(folder.model)
         if asked := recipe.evaluate:
+            distributed.barrier()
             targets = [target for model in models for target in targets_of_run(model.parent)]
             out = models[0].parent if len(models) == 1 else recipe.output.folder
             evaluate(targets, out, refine=asked.refine, rotations=asked.rotations, device=device)

@@ -94,6 +94,8 @@ def _open(target: Target, segmenter: Segmenter, rotations: bool) -> tuple[Datase
     entries = dataset.held_out if data.hold_out else dataset.train
     if target.names is not None:
         entries = tuple(entry for entry in dataset.train + dataset.held_out if entry.name in target.names)
+        if gone := set(target.names) - {entry.name for entry in entries}:
+            raise InputError(str(data.root), f"no longer has the held-out panorama {min(gone)!r}")
     if not entries:
         raise InputError(str(data.root), "has no held-out panorama to score")
     if segmenter.licence == RELEASED_LICENCE and "normals" in segmenter.modalities:

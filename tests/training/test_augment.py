@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+
+from panoseg.geometry.normals import normals_from_depth
+from panoseg.geometry.rel import rel_image
+from panoseg_training.augment import augmented, flipped, scaled_crop
+from panoseg_training.datasets import Dataset, Entry
+from panoseg_training.recipe import Augment
+from panoseg_training.samples import load_sample
+
+
+@pytest.fixture(scope="module")
+def sample(room):
+    entry = Entry("room", room / "rgb.png", room / "labels.png", room / "depth_mm.png", room / "normals.png")
+    return load_sample(entry, Dataset(tuple("abcdefghijklm"), (), (), "mm"), (128, 256), modalities=3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_normals_still_belong_to_the_depth(sample, seed):
+    settings = Augment(flip=True, roll=True, tilt=25 * (seed % 2))
+    moved = augmented(sample, settings, np.random.default_rng(seed))
+    known = moved.depth > 0
+    cosines = ((moved.normals / 127.5 - 1) * -normals_from_depth(moved.depth)).sum(-1)
+    walls = known & (moved.labels == 11)
+    assert cosines[walls].median() > 0.995
+    assert cosines[known].median() > 0.995
+    assert (moved.normals == 128).all(-1).sum() == pytest.approx((sample.normals == 128).all(-1).sum(), rel=0.5)
+
+
+def test_a_flip_mirrors_loa(sample):
+    before, after = rel_image(sample.depth, "flat")[1], rel_image(flipped(sample).depth, "flat")[1].flip(1)
+    known = (before != 255) & (after != 255)
+    assert (before + after - 180)[known].abs().quantile(0.99) <= 1
+    assert (before - after)[known].abs().mean() > 10
+
+
+def test_permuting_channels_moves_nothing_else(sample):
+    moved = augmented(sample, Augment(permute_channels=True), np.random.default_rng(0))
+    assert not moved.rgb.equal(sample.rgb)
+    assert moved.rgb.sort(-1).values.equal(sample.rgb.sort(-1).values)
+    assert moved.normals.equal(sample.normals)
+
+
+@pytest.mark.parametrize("scale", [0.4, 0.7, 1, 1.75])
+def test_crops_keep_labels_over_their_pixels_and_cross_the_seam(scale):
+    labels = torch.arange(128, dtype=torch.uint8).expand(64, -1)
+    crossed = False
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        images, cropped = scaled_crop(labels.float().expand(2, 3, -1, -1), labels, (34, 34), (scale, scale), rng)
+        assert images.shape == (2, 3, 34, 34)
+        known = cropped != 255
+        assert known[:, 0].sum() == min(34, round(64 * scale))
+        assert (images[1, 2] - cropped)[known].abs().median() <= 0.5
+        assert (int(cropped[0, -1]) - int(cropped[0, 0])) % 128 == pytest.approx(33 / scale, abs=1.5)
+        crossed |= bool(cropped[0, -1] < cropped[0, 0])
+    assert crossed

@@ -1,0 +1,78 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from panoseg.errors import InputError
+from panoseg_training.datasets import Dataset
+from panoseg_training.model import model_config
+from panoseg_training.recipe import read_recipe
+
+RECIPES = Path(__file__).parents[2] / "training" / "recipes"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="mine.toml", encoding="utf-8"):
+        (tmp_path / name).write_text(text, encoding=encoding)
+        return tmp_path / name
+
+    return write
+
+
+def test_overrides_beat_the_recipe_which_beats_what_it_extends(write):
+    write("[train]\nbatch = 8\nepochs = 9\nseed = 1\nsteps = 3", "base.toml")
+    path = write("extends = 'base.toml'\r\n[train]\r\nepochs = 5\r\nseed = 2\r\n", encoding="utf-8-sig")
+    recipe = read_recipe(path, ["train.seed=3", "train.steps=null", "data.root=2024", "model.attention=none"])
+    assert (recipe.train.batch, recipe.train.epochs, recipe.train.seed, recipe.train.steps) == (8, 5, 3, None)
+    assert recipe.data.root == Path("2024")
+    assert recipe.model.model_extra == {"attention": "none"}
+    assert recipe.output.folder == Path("runs/mine")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[train]\nepoch = 3", "train.epoch is not a known key"),
+        ("[optimiser]\nrate = 1", "optimiser is not a known key"),
+        ("[train]\nbatch = 0", "train.batch = 0"),
+        ("[train]\nbatch = true", "train.batch = True"),
+        ("[optimizer]\nname = 'sgd'", "optimizer.name = 'sgd'.*adamw"),
+        ("[optimizer]\nrate = nan", "optimizer.rate = nan"),
+        ("[optimizer]\nwarm_up = 0.6\nhold = 0.6", "more than 1"),
+        ("[loss]\ncross_entropy = 0", "nothing would be learnt"),
+        ("[data]\nfolds = 3\nfold = 4", "fold = 4"),
+        ("[data]\nkind = 'stanford2d3ds'\nfolds = 5", "folds is fixed"),
+        ("[augment]\nscale = [0.5, 2]", "for rel-sf4pass"),
+        ("[model]\narchitecture = 'rel-sf4pass'\n[cache]\nvariants = 1", "for panosamic"),
+        ("[train]\nbatch = 1,5", "line 2"),
+        ("extends = 'mine.toml'", "extends itself"),
+        ("extends = 'gone.toml'", "gone.toml: cannot be read"),
+    ],
+)
+def test_mistakes_are_named(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read_recipe(write(text), ["data.root=scans"])
+
+
+@pytest.mark.parametrize(
+    "path", sorted([*RECIPES.glob("panosamic/*"), *RECIPES.glob("rel-sf4pass/*")]), ids=lambda p: p.stem
+)
+def test_each_papers_recipe_describes_a_network_and_its_folds(path):
+    panosamic = path.parent.name == "panosamic"
+    recipe = read_recipe(path, ["data.root=scans", *(["model.depth_threshold_m=6.4"] if panosamic else [])])
+    config = model_config(recipe.model, Dataset(("floor", "wall"), (), ()))
+    assert config.size == ((512, 1024) if panosamic else (2048, 4096))
+    assert panosamic or config.blend == "upright"
+    folders = [run.output.folder for run in recipe.runs()]
+    base = Path("runs") / path.stem
+    assert folders == ([base] if "matterport" in path.stem else [base / f"fold{fold}" for fold in (1, 2, 3)])
+
+
+def test_show_lists_the_classes_without_loading_torch(recipe_file):
+    command = [sys.executable, "-X", "importtime", "-m", "panoseg_training", "show", recipe_file]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "4 panoramas to train on, 1 held out" in result.stdout
+    assert "12 window" in result.stdout
+    assert " torch\n" not in result.stderr
