@@ -47,7 +47,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(router)
     for route, path in _FILES.items():
         _serve_file(app, route, path)
-    app.mount("/viewer", StaticFiles(directory=_VIEWER, check_dir=False))
+    app.mount("/viewer", StaticFiles(directory=_VIEWER))
     answer_errors_with_problems(app)
     complete_schema(app, secured=settings.api_key is not None)
 

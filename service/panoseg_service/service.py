@@ -43,11 +43,7 @@ class Service:
 
     async def segment(self, form: SegmentForm) -> Response:
         """Cancelling this drops whatever work has not yet begun."""
-        from panoseg.outputs import FORMATS
-
         segmenter = self._choose(form.model)
-        if FORMATS[form.format].needs_depth and not form.depth:
-            raise InputError("depth", f"is required for the {form.format} format. Add a depth map.")
         if form.refine and not self.settings.refine:
             raise InputError("refine", "is switched off on this server. Leave it out.")
         task = Task(segmenter, await asyncio.wrap_future(self._decoders.submit(_decode, segmenter, form)))
@@ -88,6 +84,10 @@ class Service:
 
 
 def _decode(segmenter: Segmenter, form: SegmentForm) -> Job:
+    from panoseg.outputs import FORMATS
+
+    if FORMATS[form.format].needs_depth and not form.depth:
+        raise InputError("depth", f"is required for the {form.format} format. Add a depth map.")
     depth, normals = (_take(upload) if upload else None for upload in (form.depth, form.normals))
     return segmenter.prepare(_take(form.rgb), depth, normals, form.depth_unit or None, form.refine)
 
