@@ -1,6 +1,8 @@
 """The `panoseg-train` command. Each sub-command imports what it needs, so that `--help` and `show` are quick."""
 
+import io
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +24,13 @@ RecipeFile = Annotated[Path, typer.Argument(metavar="RECIPE", help="A TOML file,
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Replace a value of the recipe.")
 ]
+
+
+@app.callback()
+def _print_any_name() -> None:
+    # A class or file name that the terminal's encoding lacks must not end a run.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @contextmanager
