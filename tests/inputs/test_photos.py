@@ -36,6 +36,7 @@ LOSSLESS = {
     "png with even, partial alpha": lambda: saved(np.dstack([RGB, np.full(SIZE, 90, np.uint8)])),
     "16-bit png": lambda: opencv(WIDE[..., ::-1], ".png"),
     "png with an sRGB profile": lambda: saved(RGB, icc_profile=SRGB),
+    "png with megabytes of metadata": lambda: saved(RGB, icc_profile=SRGB + bytes(3_000_000)),
     "png with a broken profile": lambda: saved(RGB, icc_profile=SRGB[:100]),
     "webp": lambda: saved(RGB, "WEBP", lossless=True, method=0),
     "tiff": lambda: saved(RGB, "TIFF", compression="tiff_lzw"),

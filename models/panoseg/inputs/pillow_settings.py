@@ -1,27 +1,32 @@
-"""Two process-wide settings of Pillow that must not decide what is accepted here.
+"""The process-wide settings of Pillow that must not decide what is accepted here.
 
-Its own pixel limit is below ours and cannot be set per image, and some libraries switch on LOAD_TRUNCATED_IMAGES,
-which would paint the rest of a cut-off photo grey. The host program gets its values back when the last decoder ends.
+None can be set per image, so they are replaced while decoders run, and the host program's come back after the last.
 """
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, PngImagePlugin
 
+_OURS = {
+    (Image, "MAX_IMAGE_PIXELS"): None,  # It is below our own limit.
+    (ImageFile, "LOAD_TRUNCATED_IMAGES"): False,  # Some libraries set it, which paints the rest of a cut-off file grey.
+    (PngImagePlugin, "MAX_TEXT_CHUNK"): 2**24,  # An editor's history or a colour profile can pass the usual 1 MB.
+}
 _lock = threading.Lock()
 _decoders = 0
-_saved = (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES)
+_theirs = dict(_OURS)
 
 
 @contextmanager
-def strict_pillow() -> Iterator[None]:
-    global _decoders, _saved
+def our_pillow_settings() -> Iterator[None]:
+    global _decoders
     with _lock:
         if not _decoders:
-            _saved = (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES)
-            Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = None, False
+            for setting, value in _OURS.items():
+                _theirs[setting] = getattr(*setting)
+                setattr(*setting, value)
         _decoders += 1
     try:
         yield
@@ -29,4 +34,5 @@ def strict_pillow() -> Iterator[None]:
         with _lock:
             _decoders -= 1
             if not _decoders:
-                Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = _saved
+                for setting, value in _theirs.items():
+                    setattr(*setting, value)

@@ -67,7 +67,7 @@ def _lanczos_on_sphere(pixels: Array, crop: Crop, size: Size) -> Array:
         pixels = np.asarray(Image.fromarray(padded).resize((len(columns), len(rows)), Image.Resampling.LANCZOS, box))
 
     sphere = np.zeros((height, width, 4), np.uint8)
-    sphere[rows.start : rows.stop, np.array(columns) % width] = Image.fromarray(pixels).convert("RGBA")
+    sphere[rows.start : rows.stop, np.array(columns) % width] = np.asarray(Image.fromarray(pixels).convert("RGBA"))
     return sphere
 
 

@@ -10,10 +10,10 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from panoseg.errors import InputError, InputTooLargeError
-from panoseg.inputs.pillow_settings import strict_pillow
+from panoseg.inputs.pillow_settings import our_pillow_settings
 from panoseg.options import MAX_MEGABYTES, MAX_MEGAPIXELS
 
 Array = NDArray[Any]
@@ -73,13 +73,13 @@ def read_bytes(field: str, file: File, limits: Limits) -> bytes:
 def decoding(field: str, formats: str) -> Iterator[None]:
     """Run a codec, and turn its failure into the refusal of one field."""
     try:
-        with strict_pillow():
+        with our_pillow_settings():
             yield
     except InputError:
         raise
     except MemoryError as error:
         raise InputTooLargeError(field, "there is not enough memory to decode it; save it smaller") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError(field, f"the file is cut off or damaged, or is not {formats}") from error
     except Exception as error:  # On a damaged file the codecs raise a dozen unrelated types.
         raise InputError(field, "the file is cut off or damaged; copy or export it again") from error

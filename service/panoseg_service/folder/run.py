@@ -1,0 +1,103 @@
+"""One run over a list of photos."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from panoseg.errors import InputError
+from panoseg.inputs import Limits, parse_depth_unit
+from panoseg.outputs import FORMATS, Segmentation, measurements_csv, merge, merge_csv, render
+from panoseg.segmenter import Job, load
+from panoseg_service.folder import ledger
+from panoseg_service.folder.discovery import Item
+from panoseg_service.folder.options import Options
+from panoseg_service.folder.pipeline import process
+from panoseg_service.folder.report import Report, printable
+
+_MEASUREMENTS = "measurements.csv"
+_MOST_THREADS = 8
+
+
+@dataclass
+class _Task:
+    name: Path
+    inputs: dict[str, Path]
+    result: Path
+    record: ledger.Record
+    done: bool
+    warnings: tuple[str, ...]
+
+
+def run(items: list[Item], out: Path, options: Options, device: str, limits: Limits) -> int:
+    """Label what is not done yet, merge the set, and return the number of photos that failed."""
+    parse_depth_unit(options.depth_unit)
+    run_fingerprint = ledger.run_fingerprint(options)
+    report = Report()
+    tasks = []
+    for item in items:
+        try:
+            tasks.append(_plan(item, out, options, run_fingerprint))
+        except (InputError, OSError) as error:
+            report.fail(item.name, error)
+
+    to_do = [task for task in tasks if not task.done]
+    try:
+        if to_do:
+            out.mkdir(parents=True, exist_ok=True)
+            _label(to_do, options, device, limits, report)
+        _merge([task for task in tasks if task.done], out, options, report)
+    except OSError as error:
+        raise InputError("out", str(error)) from error
+    report.summarise(sum(task.done for task in to_do), len(tasks) - len(to_do), out)
+    return report.failed
+
+
+def _plan(item: Item, out: Path, options: Options, run_fingerprint: str) -> _Task:
+    inputs = item.inputs()
+    if FORMATS[options.format].needs_depth and "depth" not in inputs:
+        raise InputError("depth", f"the {options.format} format needs a depth map, and this photo has none")
+    # The photo's suffix stays in the name, so a.jpg and a.png never meet, in this run or in a later one.
+    result = out / f"{item.name}{FORMATS[options.format].suffix}"
+    fingerprint = ledger.fingerprint(f"{run_fingerprint} {list(inputs)}", inputs.values())
+    found = ledger.read_record(result, item.photo)
+    if found and found.fingerprint == fingerprint:
+        return _Task(item.name, inputs, result, found, done=True, warnings=())
+    record = ledger.Record(photo=item.photo.as_uri(), fingerprint=fingerprint)
+    unpaired = tuple(f"no {role} file has this photo's name" for role in item.candidates if role not in inputs)
+    return _Task(item.name, inputs, result, record, done=False, warnings=unpaired)
+
+
+def _label(tasks: list[_Task], options: Options, device: str, limits: Limits, report: Report) -> None:
+    segmenter = load(options.model, device=device, backend=options.backend, precision=options.precision, limits=limits)
+
+    def prepare(task: _Task) -> Job:
+        return segmenter.prepare(**task.inputs, depth_unit=options.depth_unit, refine=options.refine)
+
+    def write(task: _Task, result: Segmentation) -> None:
+        name = printable(task.name.as_posix())
+        content = render(result, options.format, max_width=options.max_width, name=name)
+        if "depth" in task.inputs:
+            task.record.measurements = measurements_csv(result, name).decode()
+        ledger.write_result(task.result, content, task.record)
+        task.warnings += result.warnings
+        task.done = True
+
+    # On a CPU the network wants the cores, and one thread keeps up with it.
+    threads = 1 if segmenter.device == "cpu" else min(_MOST_THREADS, os.cpu_count() or 1)
+    with report.progress() as progress:
+        for task, error in progress.track(process(segmenter, tasks, prepare, write, threads), len(tasks)):
+            if error:
+                report.fail(task.name, error)
+            for warning in task.warnings:
+                report.warn(task.name, warning)
+
+
+def _merge(tasks: list[_Task], out: Path, options: Options, report: Report) -> None:
+    merged = {}
+    if tasks and (set_name := FORMATS[options.format].set_name):
+        merged[set_name] = merge(options.format, (task.result.read_bytes() for task in tasks))
+    if tables := [task.record.measurements.encode() for task in tasks if task.record.measurements]:
+        merged[_MEASUREMENTS] = merge_csv(tables)
+    for name, content in merged.items():
+        ledger.write_atomically(out / name, content)
+        report.say(f"Wrote {out / name}")
