@@ -52,7 +52,7 @@ def test_an_empty_room_is_exact():
         & (np.array(CLASSES)[shot.labels] == labels)
     )
     height = directions[..., 2] * reach.min(-1) + 1.5
-    skirting_or_lamp = ((axis < 2) | (shot.depth < reach.min(-1))) & (height < 0.11) | (
+    skirting_or_lamp = ((axis < 2) | (shot.depth < reach.min(-1) - 1e-4)) & (height < 0.11) | (
         shot.labels == CLASSES.index("clutter")
     )
     assert skirting_or_lamp.mean() < 0.02

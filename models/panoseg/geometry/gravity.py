@@ -24,7 +24,7 @@ class Gravity(NamedTuple):
         x, y, z = self.down.unbind(-1)
         k = 1 / (1 - z)
         entries = [1 - k * x * x, -k * x * y, x, -k * x * y, 1 - k * y * y, y, -x, -y, -z]
-        return torch.stack(entries, dim=-1).unflatten(-1, (3, 3))
+        return torch.stack(entries, dim=-1).view(*z.shape, 3, 3)
 
 
 def levelling(normals: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from panoseg.geometry.sphere import points
 
 _REACH = 2
 # A CPU works through strips that stay in its cache; a GPU wants few, large launches.
-_CPU_STRIP_PIXELS = 2**15
+_CPU_STRIP_PIXELS = 2**16
 _GPU_STRIP_PIXELS = 2**22
 # Below this the window's points lie on a line, or on a plane through the camera, as far as float64 can tell.
 _DEGENERATE = 1e-7

@@ -96,9 +96,10 @@ def _extremes(values: Tensor, missing: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _first_percentile(values: Tensor, missing: Tensor) -> Tensor:
-    """Over each image's valid pixels, [..., 1, 1]. Sorts only the lowest hundredth."""
+    """Over each image's valid pixels, [..., 1, 1]."""
     pixels = values.masked_fill(missing, math.inf).flatten(-2)
-    lowest = pixels.topk(pixels.shape[-1] // 100 + 1, largest=False).values
+    # Asked for less than a 64th, topk uses a heap, which is slowest on heights: they come nearly sorted.
+    lowest = pixels.topk(pixels.shape[-1] // 64 + 1, largest=False).values
     rank = (~missing).flatten(-2).sum(-1, keepdim=True) // 100
     return lowest.gather(-1, rank)[..., None]
 

@@ -80,7 +80,7 @@ def rotate(image: Tensor, pose: Tensor, mode: Mode = "bilinear") -> Tensor:
 def turn(vectors: Tensor, matrix: Tensor) -> Tensor:
     """`matrix @ v` for every v of an image [..., H, W, 3], with one matrix [..., 3, 3] per image."""
     planes = vectors.movedim(-1, -3)
-    return (matrix @ planes.flatten(-2)).unflatten(-1, planes.shape[-2:]).movedim(-3, -1)
+    return torch.unflatten(matrix @ planes.flatten(-2), -1, planes.shape[-2:]).movedim(-3, -1)
 
 
 def _centres(count: int) -> Tensor:

@@ -181,7 +181,7 @@ class _Room:
             building.column(at, side, side, self.height, self.paint)
 
     def pick(self, options: Sequence[T]) -> T:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def plaster(self) -> Material:
         return Material(m.shades(self.pick(m.PAINTS), 0.96), m.plaster)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import torch
 from torch import Tensor, nn
 
 from panoseg.errors import ModelError
@@ -103,4 +104,4 @@ def build_backbone(pyramid: Pyramid) -> Backbone:
 
 
 def _as_grid(tokens: Tensor, height: int, width: int) -> Tensor:
-    return tokens.mT.unflatten(2, (height, width))  # [B, hw, C] -> [B, C, h, w]
+    return torch.unflatten(tokens.mT, 2, (height, width))  # [B, hw, C] -> [B, C, h, w]

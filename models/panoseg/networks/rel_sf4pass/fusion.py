@@ -76,4 +76,4 @@ class _Exchange(nn.Module):
         return output
 
     def _by_head(self, tokens: Tensor) -> Tensor:
-        return tokens.unflatten(2, (self.heads, -1)).transpose(1, 2)  # [B, hw, C] -> [B, heads, hw, D]
+        return torch.unflatten(tokens, 2, (self.heads, -1)).transpose(1, 2)  # [B, hw, C] -> [B, heads, hw, D]
