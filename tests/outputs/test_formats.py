@@ -86,8 +86,8 @@ def test_png_holds_class_ids_under_a_palette(result):
     assert image.convert("RGB").getpixel((0, 383)) == ImageColor.getrgb(class_colors(CLASSES)[FLOOR])
 
 
-def test_the_overlay_is_half_photo_and_half_colour(plain):
-    expected = np.add((200, 120, 40), ImageColor.getrgb(class_colors(CLASSES)[WALL])) / 2
+def test_the_overlay_is_half_grey_photo_and_half_colour(plain):
+    expected = np.add(0.299 * 200 + 0.587 * 120 + 0.114 * 40, ImageColor.getrgb(class_colors(CLASSES)[WALL])) / 2
     assert opened(render(plain, "overlay")).getpixel((50, 20)) == pytest.approx(expected, abs=3)
 
 

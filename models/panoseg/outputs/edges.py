@@ -41,7 +41,7 @@ class Edges:
         by_mask = voted | (own != (network[:, :, None] == network[:, None, :])).any(axis=(1, 2))
         windows = sliding_window_view(padded, (8, 8))[rows[by_mask], columns[by_mask]]
         inside = windows[:, None] == self._candidates[by_mask, :, None, None]
-        scores[by_mask] = np.tensordot(inside, _BLUR, axes=[(2, 3), (1, 2)])
+        scores[by_mask] = np.tensordot(inside, _BLUR, axes=((2, 3), (1, 2)))
 
         # The blur outvotes a thin line at the line's own pixels; taking the margin's size alone keeps the line.
         margins = np.abs(scores - np.diagonal(scores, axis1=1, axis2=2)[:, None, :])
@@ -64,5 +64,5 @@ class Edges:
     def _winners(self, cells: Integers, down: Floats, right: Floats) -> NDArray[np.uint16]:
         up, left = 1 - down, 1 - right
         weights = np.stack([up * left, up * right, down * left, down * right], axis=1)
-        best = np.einsum("nck,nk->nc", self._scores.take(cells, axis=0), weights).argmax(axis=1)
+        best: Integers = np.einsum("nck,nk->nc", self._scores.take(cells, axis=0), weights).argmax(axis=1)
         return self._candidates.take(4 * cells + best)

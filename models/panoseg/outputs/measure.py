@@ -48,7 +48,7 @@ def measure(surface: Surface, segments: Segments, classes: Sequence[str]) -> Mea
     on_floor = heights < (-np.inf if floor is None else floor + _FLOOR_MARGIN_M)
     members = pixels_by_id(segments.ids * surface.solid, count)
     return Measurements(
-        areas=np.bincount(segments.ids.ravel(), surface.area.ravel(), count),
+        areas=np.bincount(segments.ids.ravel(), surface.area.ravel(), count).astype(np.float64),
         boxes={i: _box(surface, members[i], on_floor) for i in range(FIRST_INSTANCE, count) if members[i].size},
         ceiling_height=None if ceiling is None or floor is None else round(ceiling - floor, 3),
     )

@@ -45,7 +45,7 @@ def neighbours(pixels: Integers, shape: tuple[int, ...]) -> Integers:
 def grow(ids: Integers, labels: Bytes, free: Bools) -> Integers:
     """Spread the non-zero `ids` ring by ring over the `free` pixels, each within its own label."""
     grown, classes, left = ids.ravel().copy(), labels.ravel(), free.ravel().copy()
-    front = np.flatnonzero(left)
+    front: Integers = np.flatnonzero(left)
     while front.size:
         around = neighbours(front, ids.shape)
         offered = np.where(classes[around] == classes[front], grown[around], 0).max(axis=0)

@@ -67,8 +67,8 @@ class Segmentation:
         labelled = self.grid_labels != NO_LABEL
         best = self.logits.max(axis=0)
         chosen = np.take_along_axis(self.logits, (self.grid_labels * labelled)[None], axis=0)[0]
-        probability: Floats = np.exp(chosen - best) / sum(np.exp(plane - best) for plane in self.logits)
-        return probability * labelled
+        probability = np.exp(chosen - best) / sum(np.exp(plane - best) for plane in self.logits)
+        return np.where(labelled, probability, 0)
 
     @cached_property
     def segments(self) -> Segments:

@@ -46,7 +46,7 @@ def _objects(labels: Bytes, proposals: Bools) -> Integers:
     """Number the objects that the masks show, and then the connected regions that they leave."""
     owners, classes = _claims(resize_ids(labels, proposals.shape[1:]), proposals)
     owners = resize_ids(owners, labels.shape)
-    objects = np.where(classes[owners] == labels, owners, 0).astype(np.int32)
+    objects: Integers = np.where(classes[owners] == labels, owners, 0).astype(np.int32)
 
     rest = connected_regions(np.where(objects > 0, NO_LABEL, labels))
     objects = grow(objects, labels, _fringes(rest, objects, labels)[rest])

@@ -68,13 +68,22 @@ def outline(ids: Integers, wanted: int, runs: Runs, frame: Frame) -> list[list[t
     # Contours run through the centres of border pixels. At twice the size, they tell which side of the pixel it is.
     doubled = cv2.resize(mask, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     rings = []
-    for contour in cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        corners = (np.asarray(contour, np.int32) + 1) // 2
-        simple = cv2.approxPolyDP(corners, 0.75, closed=True)
-        x, y = (simple if len(simple) > 3 else corners)[:, 0].T
+    for contour in cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+        x, y = _simplified((np.asarray(contour, np.int32)[:, 0] + 1) // 2, (columns.size, rows.size)).T
         yaw, pitch = frame.yaw(left + x * (width / columns.size)), frame.pitch(top + y * (height / rows.size))
         rings.append(_subdivided(yaw, pitch))
     return rings
+
+
+def _simplified(corners: Integers, box: tuple[int, int]) -> Floats:
+    """A staircase [n, 2] as straight lines. What lies on the box's sides, as the seam may, stays exactly there."""
+    corners = corners[(corners != np.roll(corners, 1, axis=0)).any(axis=1)]
+    on_side = (corners == 0) | (corners == box)
+    smooth = (np.roll(corners, 1, axis=0) + 2 * corners + np.roll(corners, -1, axis=0)) / 4
+    points = np.where(on_side.any(axis=1, keepdims=True), corners, smooth).astype(np.float32)
+    kept = np.isin(points @ [1, 1j], cv2.approxPolyDP(points, 0.7, closed=True)[:, 0] @ [1, 1j])
+    kept |= (on_side & ~(np.roll(on_side, 1, axis=0) & np.roll(on_side, -1, axis=0))).any(axis=1)
+    return np.asarray(points[kept] if kept.sum() > 3 else points, np.float64)
 
 
 def _subdivided(yaw: Floats, pitch: Floats) -> list[tuple[float, float]]:

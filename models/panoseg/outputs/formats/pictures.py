@@ -28,7 +28,9 @@ def write_overlay(result: Segmentation, request: Request) -> bytes:
     present = np.zeros(256, np.bool_)
     for top in range(0, len(labels), _BAND_ROWS):
         band, ids = picture[top : top + _BAND_ROWS], labels[top : top + _BAND_ROWS]
-        cv2.addWeighted(band, 0.5, cv2.applyColorMap(ids, colors), 0.5, 0, dst=band)
+        # The photo's own colours would mix with the labels' into ones that the legend does not have.
+        grey = cv2.cvtColor(cv2.cvtColor(band, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        cv2.addWeighted(grey, 0.5, cv2.applyColorMap(ids, colors), 0.5, 0, dst=band)
         present |= cv2.calcHist([ids], [0], None, [256], [0, 256]).ravel() > 0
     image = Image.fromarray(picture)
     _draw_legend(image, result.classes, np.flatnonzero(present[:NO_LABEL]).tolist())
