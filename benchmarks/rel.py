@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from harness import check, report, seconds
 from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
 import panoseg
+from harness import check, report, seconds
 from panoseg.geometry.gravity import find_gravity
 from panoseg.geometry.normals import normals_from_depth
 from panoseg.geometry.sphere import points, rotate, rotation
