@@ -7,22 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageFile
 
-from inputs.saving import (
-    METRES,
-    MILLIMETRES,
-    RGB,
-    SIZE,
-    difference,
-    exif,
-    exr,
-    npy,
-    opencv,
-    read,
-    refusal,
-    saved,
-    stored,
-    tiff,
-)
+from inputs import saving
+from inputs.saving import METRES, MILLIMETRES, RGB, SIZE, difference, exif, opencv, read, refusal, saved, stored, tiff
 from panoseg.inputs import Limits
 from panoseg.inputs.photo import Photo
 
@@ -41,6 +27,7 @@ LOSSLESS = {
     "webp": lambda: saved(RGB, "WEBP", lossless=True, method=0),
     "tiff": lambda: saved(RGB, "TIFF", compression="tiff_lzw"),
     "big-endian 16-bit tiff": lambda: tiff(WIDE, byteorder=">", compression="zlib"),
+    "16-bit tiff in planes": lambda: tiff(WIDE.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"),
     "bigtiff": lambda: tiff(RGB, bigtiff=True),
     "cmyk tiff": lambda: saved(IMAGE.convert("CMYK"), "TIFF"),
     "stream": lambda: io.BytesIO(saved(RGB)),
@@ -95,6 +82,7 @@ def test_a_pipe_is_read():
         lambda grey: saved(Image.fromarray(grey).convert("LA")),
         lambda grey: saved(grey.astype(np.uint16) * 257),
         lambda grey: tiff(grey.astype(np.uint16) * 257, byteorder=">"),
+        lambda grey: tiff((~grey).astype(np.uint16) * 257, photometric="miniswhite"),
     ],
 )
 def test_a_grey_photo_is_not_taken_for_depth(save):
@@ -118,14 +106,26 @@ def test_a_blank_picture_is_a_photo(level):
         lambda: opencv(np.dstack([MILLIMETRES] * 3), ".png"),
         lambda: tiff(MILLIMETRES),
         lambda: tiff(METRES),
-        lambda: exr({"Z": METRES}),
-        lambda: npy(METRES),
+        lambda: saving.exr({"Z": METRES}),
+        lambda: saving.npy(METRES),
         lambda: METRES,
         lambda: MILLIMETRES,
     ],
 )
 def test_a_depth_map_sent_as_the_photo_is_refused(depth):
     assert "depth" in refusal("rgb", depth())
+
+
+def test_an_unstitched_pair_of_fisheyes_is_refused():
+    y, x = np.indices(SIZE)
+    lit = np.hypot(y - 63.5, x % 128 - 63.5) < 63
+    assert "fisheye" in refusal("rgb", saved(RGB * lit[..., None], "JPEG"))
+
+
+@pytest.mark.parametrize("rows", [20, 45])
+def test_black_poles_are_no_fisheyes(rows):
+    photo = np.pad(RGB[rows:-rows], ((rows, rows), (0, 0), (0, 0)))
+    assert np.array_equal(read(photo).rgb, photo)
 
 
 def test_a_colour_profile_is_applied():

@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import ExifTags, Image, ImageCms
 
 # sRGB profiles from different makers differ by this many levels.
 _ROUNDING = 2
@@ -12,7 +12,9 @@ _ROUNDING = 2
 def eight_bit(image: Image.Image) -> Image.Image:
     """The image as L, RGB, CMYK or, if some of it is wholly transparent, RGBA with an alpha of 0 or 255."""
     if image.mode.startswith("I;16"):  # Pillow's own conversion clips at 255.
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        grey = (np.asarray(image) >> 8).astype(np.uint8)
+        white_is_zero = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+        return Image.fromarray(~grey if white_is_zero else grey)
     if image.has_transparency_data:
         rgba = image if image.mode == "RGBA" else image.convert("RGBA")
         alpha = rgba.getchannel("A")

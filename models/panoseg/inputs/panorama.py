@@ -9,18 +9,15 @@ from numpy.typing import NDArray
 from panoseg.errors import InputError
 from panoseg.inputs.align import align
 from panoseg.inputs.depth import DepthSummary, depth_on_sphere, single_channel
-from panoseg.inputs.floor import traces_a_floor
 from panoseg.inputs.gpano import place
+from panoseg.inputs.lookalikes import is_depth_map, is_fisheye_pair
 from panoseg.inputs.normals import normals_on_sphere
 from panoseg.inputs.photo import DEPTH_AS_PHOTO, Photo
 from panoseg.inputs.placement import Placement
 from panoseg.inputs.raster import read_raster
 from panoseg.inputs.resample import photo_on_sphere
-from panoseg.inputs.source import Array, Limits, Size, Source
+from panoseg.inputs.source import Limits, Size, Source
 from panoseg.inputs.units import parse_depth_unit
-
-# As a 16-bit picture, a room measured in millimetres is nearly black: this level is 12 m.
-_DARK = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +54,10 @@ def read_panorama(
     colours, seen = photo_on_sphere(decoded.pixels, placement, size)
     if seen is not None and not seen.any():
         raise InputError("rgb", "the photo is wholly transparent; save it without its alpha channel")
-    if _is_depth_map(colours, decoded.sixteen_bit):
+    if is_depth_map(colours, decoded.sixteen_bit):
         raise InputError("rgb", DEPTH_AS_PHOTO)
+    if is_fisheye_pair(decoded.pixels):
+        raise InputError("rgb", "it shows two fisheye circles; stitch them to a 2:1 equirectangular panorama first")
 
     metres = summary = vectors = None
     if depth is not None:
@@ -71,14 +70,3 @@ def read_panorama(
         vectors = normals_on_sphere(aligned, placement, size)
         warnings += aligned.warnings("normals")
     return Panorama(colours, metres, vectors, seen, summary, tuple(warnings), placement, photo.shown)
-
-
-def _is_depth_map(rgb: Array, sixteen_bit: bool) -> bool:
-    """Grey photos and depth maps come in the same formats, so only the picture can tell them apart."""
-    grey = rgb[..., 0]
-    if (grey != rgb[..., 1]).any() or (grey != rgb[..., 2]).any():
-        return False
-    distances = np.where(grey == 255, 0, grey)
-    if sixteen_bit and np.quantile(distances, 0.95) < _DARK and np.mean(grey == 255) < 0.95:
-        return True
-    return traces_a_floor(distances)

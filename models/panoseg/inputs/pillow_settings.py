@@ -7,12 +7,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from PIL import Image, ImageFile, PngImagePlugin
+from PIL import Image, ImageFile, PngImagePlugin, TiffImagePlugin
 
 _OURS = {
     (Image, "MAX_IMAGE_PIXELS"): None,  # It is below our own limit.
     (ImageFile, "LOAD_TRUNCATED_IMAGES"): False,  # Some libraries set it, which paints the rest of a cut-off file grey.
     (PngImagePlugin, "MAX_TEXT_CHUNK"): 2**24,  # An editor's history or a colour profile can pass the usual 1 MB.
+    (TiffImagePlugin, "READ_LIBTIFF"): True,  # Pillow's own reader scrambles 16-bit colour that is stored in planes.
 }
 _lock = threading.Lock()
 _decoders = 0
