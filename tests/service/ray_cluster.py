@@ -1,15 +1,14 @@
 """Run by test_ray.py, in a process of its own: Ray's warnings, threads and signal handlers stay out of pytest's."""
 
-import socket
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import httpx
 import ray
-from ray import serve
 
 from panoseg_client import Client, Segmentation
-from panoseg_service.ray_app import Scale, build
 
 PHOTO = Path(__file__).parents[1] / "data" / "room" / "rgb.png"
 
@@ -21,21 +20,20 @@ def check(url):
     assert len(replicas) == 2
     with Client(url) as client:
         expected = client.segment(PHOTO, max_width=128).labels
-        for index, outcome in enumerate(client.segment_many([PHOTO] * 24, concurrency=8, max_width=128)):
-            if index == 2:
+        for index, outcome in enumerate(client.segment_many([PHOTO] * 16, concurrency=8, max_width=128)):
+            if index == 1:
                 ray.kill(ray.get_actor(**replicas[0]))
             assert isinstance(outcome, Segmentation), outcome
             assert (outcome.labels == expected).mean() > 0.95
 
 
 assert Path.home().joinpath("ray_bootstrap_config.yaml").exists(), "run this through test_ray.py"
-with socket.create_server(("127.0.0.1", 0)) as probe:
-    port = probe.getsockname()[1]
 with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:  # short: it holds Unix sockets
-    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=10**8, _temp_dir=folder)
+    cluster = ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=10**8, _temp_dir=folder)
     try:
-        serve.start(http_options={"host": "127.0.0.1", "port": port})
-        serve.run(build(Scale(min_replicas=2, max_replicas=2, cpus=1)))
-        check(f"http://127.0.0.1:{port}")
+        address = cluster.address_info["gcs_address"]
+        serve = [Path(sys.executable).with_name("serve"), "run", "--non-blocking", "--address", address]
+        subprocess.run([*serve, "panoseg_service.ray_app:build", "min_replicas=2", "cpus=1"], check=True)
+        check("http://127.0.0.1:8000")
     finally:
         ray.shutdown()

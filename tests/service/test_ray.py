@@ -3,10 +3,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
+
+# Each Ray replica listens on every interface, whatever its settings, so the cluster gets a network with only loopback.
+ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 def test_two_replicas_keep_answering_when_one_is_killed(tiny_checkpoint, tiny_segmenter, tmp_path):
+    if sys.platform != "linux" or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("needs a network namespace")
     # Even with usage statistics off, Ray asks cloud metadata addresses where it runs, unless this file tells it.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     env = {
@@ -19,6 +25,6 @@ def test_two_replicas_keep_answering_when_one_is_killed(tiny_checkpoint, tiny_se
         "PANOSEG_REFINE": "false",
         "PANOSEG_API_KEY": "sesame",
     }
-    script = Path(__file__).with_name("ray_cluster.py")
-    run = subprocess.run([sys.executable, script], env=os.environ | env, capture_output=True, text=True, timeout=900)
+    command = [*ISOLATED, sys.executable, Path(__file__).with_name("ray_cluster.py")]
+    run = subprocess.run(command, env=os.environ | env, capture_output=True, text=True, timeout=900)
     assert run.returncode == 0, run.stdout + run.stderr
