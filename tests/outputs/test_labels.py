@@ -5,7 +5,7 @@ import torch
 from outputs.results import CHAIR, WALL, box, segmentation, smooth_logits
 from panoseg.geometry.sphere import rays, sample, turn
 from panoseg.inputs import Placement
-from panoseg.refine.vote import resize_ids, vote
+from panoseg.refine.vote import resize_nearest, vote
 
 
 def test_at_the_models_size_labels_are_the_arg_max():
@@ -20,7 +20,7 @@ def test_enlarged_edges_lie_where_the_logits_cross(size):
     logits = smooth_logits(rays((64, 128)))
     result = segmentation(logits=logits, placement=size)
     interpolated = sample(torch.from_numpy(logits), rays(size)).numpy().argmax(0)
-    blocks = resize_ids(result.grid_labels, size)
+    blocks = resize_nearest(result.grid_labels, size)
     assert np.sum(result.labels != interpolated) < 0.1 * np.sum(blocks != interpolated)
 
 

@@ -47,6 +47,13 @@ def test_the_room_measures_right(room, fault):
     assert ceiling.width_m == pytest.approx(7, abs=0.1)
 
 
+def test_a_finer_model_measures_the_same(room):
+    coarse, fine = (segmentation(room_labels(room).repeat(n, 0).repeat(n, 1), depth=room_depth(room)) for n in (1, 2))
+    assert [summary.area_m2 for summary in fine.class_summaries] == [
+        summary.area_m2 for summary in coarse.class_summaries
+    ]
+
+
 def test_glass_without_depth_has_no_area_and_no_box(room):
     result = segmentation(room_labels(room), depth=room_depth(room))
     [window] = named(result, "window")

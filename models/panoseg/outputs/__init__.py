@@ -1,17 +1,13 @@
-"""From logits to what the user gets: labels on the input's grid, instances, measurements and files.
-
-Names load on first use, so a server can import `schema` and `palette` before torch and OpenCV.
-"""
+"""From logits to what the user gets: labels on the input's grid, instances, measurements and files."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from panoseg.outputs.palette import class_colors
+from panoseg.outputs.schema import Instance, Reply
+
 if TYPE_CHECKING:
-    from panoseg.outputs.formats import FORMATS, merge, render
-    from panoseg.outputs.formats.table import measurements_csv, merge_csv
-    from panoseg.outputs.palette import class_colors
-    from panoseg.outputs.schema import Instance, Reply
-    from panoseg.outputs.segmentation import Segmentation
+    from panoseg.outputs.formats import FORMATS, Segmentation, measurements_csv, merge, merge_csv, render
 
 __all__ = [
     "FORMATS",
@@ -25,20 +21,9 @@ __all__ = [
     "render",
 ]
 
-_MODULES = {
-    "FORMATS": "formats",
-    "Instance": "schema",
-    "Reply": "schema",
-    "Segmentation": "segmentation",
-    "class_colors": "palette",
-    "measurements_csv": "formats.table",
-    "merge": "formats",
-    "merge_csv": "formats.table",
-    "render": "formats",
-}
-
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    """The rest loads on first use, so a server can open its port before torch and OpenCV have been imported."""
+    if name in __all__:
+        return getattr(import_module("panoseg.outputs.formats"), name)
+    raise AttributeError(name)

@@ -59,5 +59,5 @@ class Frame:
 
 def nearest(image: NDArray[_Value], y: Floats, x: Floats) -> NDArray[_Value]:
     height, width = image.shape
-    rows: Integers = np.clip(y, 0, height - 1).astype(np.intp)
-    return image[rows, np.floor(x).astype(np.intp) % width]
+    found: NDArray[_Value] = image[np.clip(y, 0, height - 1).astype(np.intp), np.floor(x).astype(np.intp) % width]
+    return found

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from panoseg.outputs.arrays import Bools, Floats, Integers
+from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
 from panoseg.outputs.regions import pixels_by_id
-from panoseg.outputs.segments import FIRST_INSTANCE, Segments
+from panoseg.outputs.segments import FIRST_INSTANCE
 from panoseg.outputs.surface import Surface
 
 _MOST_POINTS = 20_000
@@ -34,21 +34,21 @@ class Measurements:
     ceiling_height: float | None
 
 
-def measure(surface: Surface, segments: Segments, classes: Sequence[str]) -> Measurements:
-    count = len(segments.classes)
+def measure(surface: Surface, label_of: Bytes, classes: Sequence[str]) -> Measurements:
+    count = len(label_of)
     heights = surface.rays[..., 2] * surface.distance
 
     def slab_height(name: str, side: Bools) -> float | None:
-        named = np.isin(segments.classes, [label for label, other in enumerate(classes) if other.lower() == name])
-        slab = named[segments.ids] & surface.flat & surface.solid & side
+        named = np.isin(label_of, [label for label, other in enumerate(classes) if other.lower() == name])
+        slab = named[surface.ids] & surface.flat & surface.solid & side
         area = surface.area[slab]
         return float(_quantiles(heights[slab], area, [0.5])[0]) if area.sum() >= _LEAST_SLAB_M2 else None
 
     ceiling, floor = slab_height("ceiling", heights > 0), slab_height("floor", heights < 0)
     on_floor = heights < (-np.inf if floor is None else floor + _FLOOR_MARGIN_M)
-    members = pixels_by_id(segments.ids * surface.solid, count)
+    members = pixels_by_id(surface.ids * surface.solid, count)
     return Measurements(
-        areas=np.bincount(segments.ids.ravel(), surface.area.ravel(), count).astype(np.float64),
+        areas=np.bincount(surface.ids.ravel(), surface.area.ravel(), count).astype(np.float64),
         boxes={i: _box(surface, members[i], on_floor) for i in range(FIRST_INSTANCE, count) if members[i].size},
         ceiling_height=None if ceiling is None or floor is None else round(ceiling - floor, 3),
     )

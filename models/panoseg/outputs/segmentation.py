@@ -77,11 +77,11 @@ class Segmentation:
     @cached_property
     def surface(self) -> Surface | None:
         depth = self.panorama.depth
-        return fit_surface(depth, self.segments.ids) if depth is not None and depth.any() else None
+        return None if depth is None else fit_surface(depth, self.segments.ids)
 
     @cached_property
     def measurements(self) -> Measurements | None:
-        return measure(self.surface, self.segments, self.classes) if self.surface else None
+        return measure(self.surface, self.segments.classes, self.classes) if self.surface else None
 
     def layout(self, max_width: int | None = None) -> Layout:
         """The segments on the input's grid, or on a smaller one of the same shape."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from panoseg.geometry.sphere import solid_angles
 from panoseg.outputs.arrays import Bools, Bytes, Integers
 from panoseg.outputs.regions import NO_LABEL, connected_regions, grow, joined, neighbours
-from panoseg.refine.vote import resize_ids
+from panoseg.refine.vote import resize_nearest
 
 FIRST_INSTANCE = 256
 # A patch of 2° by 2°. The sphere holds about 10,000 of them, so the ids fit 16 bits.
@@ -44,8 +44,8 @@ def find_segments(labels: Bytes, proposals: Bools | None) -> Segments:
 
 def _objects(labels: Bytes, proposals: Bools) -> Integers:
     """Number the objects that the masks show, and then the connected regions that they leave."""
-    owners, classes = _claims(resize_ids(labels, proposals.shape[1:]), proposals)
-    owners = resize_ids(owners, labels.shape)
+    owners, classes = _claims(resize_nearest(labels, proposals.shape[1:]), proposals)
+    owners = resize_nearest(owners, labels.shape)
     objects: Integers = np.where(classes[owners] == labels, owners, 0).astype(np.int32)
 
     rest = connected_regions(np.where(objects > 0, NO_LABEL, labels))

@@ -16,7 +16,10 @@ from numpy.typing import NDArray
 from panoseg.geometry.gravity import levelling
 from panoseg.geometry.sphere import rays, solid_angles
 from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
+from panoseg.refine.vote import resize_nearest
 
+# Slopes are taken over several of these pixels, so a finer grid would only cost time.
+_FINEST_GRID = (512, 1024)
 _STEEPEST = math.radians(87.5)
 # Slopes are kept as angles in a byte, because OpenCV's wide median takes nothing else.
 _LEVELS_PER_RADIAN = 127 / _STEEPEST
@@ -26,8 +29,12 @@ _JUMP = 0.05
 
 @dataclass(frozen=True)
 class Surface:
+    level: Floats
+    """The rotation [3, 3] that makes z point up even if the camera was not level."""
+    ids: Integers
+    """[H, W]: the segments, on the grid that was fitted."""
     rays: Floats
-    """[H, W, 3], turned so that z is up even if the camera was not level."""
+    """[H, W, 3], levelled."""
     distance: Floats
     """[H, W] in metres, with speckles taken out."""
     area: Floats
@@ -38,11 +45,14 @@ class Surface:
     """[H, W]: has depth, and is not a blend of two surfaces."""
 
 
-def fit_surface(depth: Floats, ids: Integers) -> Surface:
+def fit_surface(depth: Floats, ids: NDArray[np.uint16]) -> Surface | None:
     """Fit metres [H, W], 0 where missing. The segments in `ids` tell which surface a pixel near an edge is on."""
-    height, width = depth.shape
+    height, width = min(depth.shape, _FINEST_GRID)
+    depth, ids = resize_nearest(depth, (height, width)), resize_nearest(ids, (height, width))
     reach = max(1, height // 256)
     known = depth > 0
+    if not known.any():
+        return None
     source = _nearest(known)
     no_pinholes = cv2.morphologyEx(known.view(np.uint8), cv2.MORPH_CLOSE, _square(reach)) > 0
     covered = no_pinholes & (ids.take(source) == ids)
@@ -59,6 +69,8 @@ def fit_surface(depth: Floats, ids: Integers) -> Surface:
 
     level = levelling(torch.from_numpy(normals * covered).movedim(0, -1)).numpy()
     return Surface(
+        level=level,
+        ids=ids,
         rays=np.tensordot(ahead, level, axes=(0, 1)),
         distance=distance,
         area=distance**2 * stretch * solid_angles((height, width)).numpy() * covered,

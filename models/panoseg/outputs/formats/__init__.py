@@ -7,7 +7,10 @@ from panoseg.errors import InputError
 from panoseg.options import Format
 from panoseg.outputs.formats import coco, cvat, pictures, ply, reply
 from panoseg.outputs.formats.request import Request
+from panoseg.outputs.formats.table import measurements_csv, merge_csv
 from panoseg.outputs.segmentation import Segmentation
+
+__all__ = ["FORMATS", "Segmentation", "measurements_csv", "merge", "merge_csv", "render"]
 
 
 @dataclass(frozen=True)
@@ -17,14 +20,14 @@ class FileFormat:
     write: Callable[[Segmentation, Request], bytes]
     needs_depth: bool = False
     set_name: str | None = None
-    """What importers expect the merged file of a set of photos to be called."""
+    """Where importers look for the merged file of a set of photos."""
 
 
 FORMATS: dict[Format, FileFormat] = {
     "json": FileFormat("application/json", ".json", reply.write),
     "png": FileFormat("image/png", ".png", pictures.write_labels),
     "overlay": FileFormat("image/jpeg", ".overlay.jpg", pictures.write_overlay),
-    "coco": FileFormat("application/json", ".coco.json", coco.write, set_name="instances_default.json"),
+    "coco": FileFormat("application/json", ".coco.json", coco.write, set_name="annotations/instances_default.json"),
     "cvat": FileFormat("application/xml", ".cvat.xml", cvat.write, set_name="annotations.xml"),
     "ply": FileFormat("application/octet-stream", ".ply", ply.write, needs_depth=True),
 }

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from panoseg.errors import InputError
+from panoseg.geometry.sphere import rays
 from panoseg.outputs.formats.request import Request
 from panoseg.outputs.regions import NO_LABEL
 from panoseg.outputs.segmentation import Segmentation
@@ -29,7 +30,7 @@ def write(result: Segmentation, request: Request) -> bytes:
     kept &= (depth > 0) & (result.grid_labels != NO_LABEL)
 
     columns = [
-        *surface.rays[kept].T * depth[kept],
+        *surface.level @ rays(depth.shape).numpy()[kept].T * depth[kept],
         result.confidence[kept],
         *result.panorama.rgb[kept].T,
         result.grid_labels[kept],
