@@ -3,7 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
+import numpy as np
 import psutil
 
 
@@ -36,6 +38,11 @@ def peak_megabytes(work: Callable[[], object]) -> float:
     return (max(samples) - samples[0]) / 1e6
 
 
+def distance(found: np.ndarray, reference: np.ndarray) -> float:
+    """Relative L2."""
+    return float(np.linalg.norm(found - reference) / np.linalg.norm(reference))
+
+
 def report(title: str, rows: Iterable[Mapping[str, object]]) -> None:
     """Print a Markdown table whose columns are the first row's keys."""
     table = list(rows)
@@ -51,3 +58,9 @@ def check(name: str, value: float, at_least: float | None = None, at_most: float
     target = f"at least {at_least:g}" if at_least is not None else f"at most {at_most:g}"
     print(f"{'met' if met else 'MISSED':6} {name}: {value:.4g} (target: {target})", flush=True)
     return met
+
+
+def process_peak_megabytes() -> float:
+    """This process's most resident memory so far, on Linux. getrusage would count its parent's too."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

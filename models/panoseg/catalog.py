@@ -45,9 +45,30 @@ def released_classes(count: int) -> tuple[str, ...]:
     return known.get(count, tuple(f"class_{index}" for index in range(count)))
 
 
+def split_setting(model: str) -> tuple[str, float | None]:
+    """A model's name or path may end in `:depth_threshold_m=7.5`, which replaces the one that it has."""
+    name, found, value = model.partition(":depth_threshold_m=")
+    if found and not (re.fullmatch(r"\d+(\.\d+)?", value) and float(value) > 0):
+        raise ModelError(f"depth_threshold_m must be a number of metres above 0, not {value!r}")
+    return name, float(value) if found else None
+
+
 def heads_of(model: str) -> tuple[str, ...]:
     """The checkpoints behind a name or path, by growing number of modalities."""
-    return MODELS[model].heads if model in MODELS and MODELS[model].heads else (model,)
+    name, _ = split_setting(model)
+    heads = MODELS[name].heads if name in MODELS else ()
+    return tuple(head + model.removeprefix(name) for head in heads) or (model,)
+
+
+def public_name(model: str) -> str:
+    """Replies name the model, and must not show the server's folders."""
+    name, _ = split_setting(model)
+    if name in MODELS:
+        return name
+    path = Path(name).expanduser().absolute()
+    if not path.is_file():
+        return path.resolve().name
+    return path.parent.name if path.stem == "model" else path.stem
 
 
 def locate(model: str | os.PathLike[str]) -> Path:

@@ -5,7 +5,7 @@ safetensors and .pth files are read too.
 """
 
 import pickle
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from panoseg import catalog
 from panoseg.errors import ModelError
 from panoseg.files import atomic_path
 from panoseg.networks import ARCHITECTURES, Config, architecture_of
-from panoseg.networks.panosamic import released
+from panoseg.networks.panosamic import PanoSAMicConfig, released
 
 FORMAT_VERSION = 1
 
@@ -71,6 +71,17 @@ def write(checkpoint: Checkpoint, path: Path) -> None:
         save_file(tensors, partial, metadata={"panoseg": describe(checkpoint)})
 
 
+def open_model(model: str) -> Checkpoint:
+    """The checkpoint behind a name or path, with the depth threshold that the name may end in."""
+    name, threshold = catalog.split_setting(model)
+    found = read(catalog.locate(name))
+    if threshold is None:
+        return found
+    if not isinstance(found.config, PanoSAMicConfig):
+        raise ModelError(f"{name} is not a PanoSAMic model, and has no depth threshold")
+    return replace(found, config=replace(found.config, depth_threshold_m=threshold))
+
+
 def read(path: Path) -> Checkpoint:
     try:
         tensors, metadata = _read_tensors(path)
@@ -90,7 +101,8 @@ def read(path: Path) -> Checkpoint:
 
 def _read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     if path.suffix in (".pth", ".pt"):
-        return torch.load(path, map_location="cpu", weights_only=True)["model"], {}
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+        return saved.get("model", {}) if isinstance(saved, dict) else {}, {}
     with safe_open(path, "pt") as file:
         names = file.keys()
         return {name: file.get_tensor(name) for name in names}, file.metadata() or {}

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -44,14 +43,12 @@ class Prediction:
 class Segmenter:
     """A loaded model. `segment` does everything; a server calls its three steps itself, to batch and overlap them."""
 
-    def __init__(
-        self, name: str, heads: Sequence[Callable[[], Backend]], runtime: Runtime, backend: BackendName, limits: Limits
-    ) -> None:
+    def __init__(self, name: str, heads: Sequence[Callable[[], Backend]], runtime: Runtime, limits: Limits) -> None:
         """Each of `heads` takes one more modality than the one before. All but the first load when first needed."""
         first = heads[0]()
         self._config, self._runtime = first.config, runtime
         self._heads = dict(enumerate(heads, first.config.modalities))
-        self.name, self.backend, self.limits = name, backend, limits
+        self.name, self.backend, self.limits = name, first.name, limits
         self.classes, self.licence, self.size = first.classes, first.licence, first.config.size
         self.modalities = MODALITIES[: max(self._heads)]
         self.device, self.precision = str(runtime.device), runtime.precision
@@ -67,7 +64,11 @@ class Segmenter:
     ) -> Segmentation:
         """Label one panorama. Each input is a path, bytes, an open file, a PIL image or an array."""
         [prediction] = self.predict([self.prepare(rgb, depth, normals, depth_unit, refine)])
-        if not refine:
+        return self.finish(prediction)
+
+    def finish(self, prediction: Prediction) -> Segmentation:
+        """The prediction's result, refined in one go if its job asks for that."""
+        if not prediction.job.refine:
             return prediction.result
         steps = self.refine(prediction)
         try:
@@ -185,17 +186,8 @@ def load(
     `precision="auto"` is the fastest arithmetic that the hardware runs natively, and `"fp32"` is exact.
     """
     runtime = Runtime.choose(device, precision)
-    heads = [
-        cache(partial(open_backend, head, backend, runtime)) for head in catalog.heads_of(os.fspath(model))
-    ]
-    return Segmenter(_public_name(Path(model)), heads, runtime, backend, limits or Limits())
-
-
-def _public_name(model: Path) -> str:
-    """Replies name the model, and must not show the server's folders."""
-    if model.is_file():
-        return model.resolve().parent.name if model.stem == "model" else model.stem
-    return model.resolve().name
+    heads = [cache(partial(open_backend, head, backend, runtime)) for head in catalog.heads_of(os.fspath(model))]
+    return Segmenter(catalog.public_name(os.fspath(model)), heads, runtime, limits or Limits())
 
 
 def _milliseconds_since(started: float) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 from torch import Tensor
 
 from panoseg.networks import Config
+from panoseg.options import BackendName
 
 
 class Output(NamedTuple):
@@ -13,6 +14,7 @@ class Output(NamedTuple):
 
 
 class Backend(Protocol):
+    name: BackendName
     config: Config
     classes: tuple[str, ...]
     licence: str

@@ -1,6 +1,7 @@
 """Networks made ready to serve in PyTorch."""
 
 from collections.abc import Callable
+from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
@@ -13,9 +14,7 @@ from panoseg.errors import ModelError
 from panoseg.networks import Network, build
 from panoseg.networks.encoders import Encoder, SamEncoder
 from panoseg.networks.panosamic import PanoSAMic, PanoSAMicConfig
-
-# One image already fills a CPU, and more only push the activations out of its cache.
-CPU_IMAGES_PER_PASS = 1
+from panoseg.options import BackendName
 
 _encoders: WeakValueDictionary[object, Encoder] = WeakValueDictionary()
 
@@ -51,14 +50,23 @@ def restore(checkpoint: Checkpoint, runtime: Runtime) -> Network:
     return network.eval().requires_grad_(False)
 
 
+def infer(network: Network, images: Tensor, images_per_pass: int | None = None) -> Output:
+    if not isinstance(network, PanoSAMic):
+        return Output(network(images).float())
+    taps = network.encode(images, images_per_pass)
+    return Output(network.decode(taps, images), taps[:, :, :, -1] if network.config.spec.is_sam else None)
+
+
 class TorchBackend:
+    name: BackendName = "torch"
+
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self.config, self.classes, self.licence = checkpoint.config, checkpoint.classes, checkpoint.licence
         self.runtime = runtime
         self.network = restore(checkpoint, runtime)
         if isinstance(self.network, PanoSAMic):
             self.network.encoder = frozen_encoder(self.network.config, runtime)
-        self._graphs: Callable[[Tensor], Output] | None = None
+        self._graphs: Callable[[Network, Tensor], Output] | None = None
         self._graph_batches: list[int] = []
 
     def __call__(self, images: Tensor) -> Output:
@@ -66,18 +74,11 @@ class TorchBackend:
         captured = next((size for size in self._graph_batches if size >= count), None)
         with self.runtime.computing():
             if self._graphs is None or captured is None:
-                return self.forward(images)
+                return infer(self.network, images, self.runtime.images_per_pass)
             filled = torch.cat([images, images[:1].expand(captured - count, -1, -1, -1, -1)])
-            logits, last_tap = self._graphs(filled)
+            logits, last_tap = self._graphs(self.network, filled)
             # The next replay overwrites a CUDA graph's outputs.
             return Output(logits[:count].clone(), None if last_tap is None else last_tap[:count].clone())
-
-    def forward(self, images: Tensor) -> Output:
-        network = self.network
-        if not isinstance(network, PanoSAMic):
-            return Output(network(images).float())
-        taps = network.encode(images, None if self.runtime.on_gpu else CPU_IMAGES_PER_PASS)
-        return Output(network.decode(taps), taps[:, :, :, -1] if network.config.spec.is_sam else None)
 
     def warm_up(self, images: Tensor, max_batch: int) -> None:
         # REL-SF4PASS skips the fusions that its gate does not choose, which no fixed graph can.
@@ -86,9 +87,9 @@ class TorchBackend:
         else:
             self(images)
 
-    def compile(self, images: Tensor, batches: list[int], **options: str) -> None:
+    def compile(self, images: Tensor, batches: list[int], **options: Any) -> None:
         """Compile for these batch sizes, to which others are filled up. Inductor caches its kernels on disk."""
-        self._graphs = torch.compile(self.forward, dynamic=False, fullgraph=True, **options)  # type: ignore[call-overload]
+        self._graphs = torch.compile(infer, dynamic=False, fullgraph=True, **options)
         self._graph_batches = batches
         # The limit counts every head's graphs together, as they share this code.
         with torch._dynamo.config.patch(recompile_limit=64):

@@ -36,6 +36,11 @@ class Runtime:
         return self.device.type == "cuda"
 
     @property
+    def images_per_pass(self) -> int | None:
+        """Through an encoder. One image already fills a CPU, and more only push its activations out of the cache."""
+        return None if self.on_gpu else 1
+
+    @property
     def precision(self) -> str:
         name = next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
         return "fp32-tuned" if name == "fp32" and not self.exact else name

@@ -1,4 +1,4 @@
-"""The networks: plain modules from images [B, M, 3, H, W] in 0..255 to logits [B, K, H, W], for training and serving."""
+"""Plain modules from images [B, M, 3, H, W] in 0..255 to logits [B, K, H, W], for training and serving."""
 
 import torch
 from torch import Tensor

@@ -22,8 +22,8 @@ class PanoSAMicConfig:
     taps: Literal[1, 4] = 4
     attention: Attention = "moving"
     blend_per_class: bool = False
-    # The width that each tap is first projected to. Setting it makes the head narrow: see `narrow`.
-    projection: int | None = None
+    # The width that each tap is first projected to, or one for all. Setting it makes the head narrow: see `narrow`.
+    projection: int | tuple[int, int, int, int] | None = None
     neck_widths: tuple[int, int] = (512, 256)
     decoder_width: int = 256
     dropout: float = 0.0
@@ -52,9 +52,16 @@ class PanoSAMicConfig:
         """A narrow head is small enough to learn from a few dozen panoramas, and knows rows but not columns.
 
         Its norms have one weight per channel, it sees no padding, it has a bias per row in place of the horizontal
-        position code, each neck looks at 3 x 3 tokens, and each view fades out towards its own seam.
+        position code, each neck looks at 3 x 3 tokens, each view fades out towards its own seam, the last
+        enlargement comes after the classifier, and its boundaries are then moved onto the photo's edges.
         """
         return self.projection is not None
+
+    @property
+    def tap_widths(self) -> tuple[int, ...]:
+        """Of the taps in use, which are the last ones."""
+        widths = self.projection or self.spec.width
+        return ((widths,) * 4 if isinstance(widths, int) else widths)[-self.taps :]
 
     @property
     def padded(self) -> bool:
@@ -65,6 +72,11 @@ class PanoSAMicConfig:
         """The taps' rows and columns."""
         columns = self.size[1] // PIXELS_PER_TOKEN
         return columns if self.padded else columns // 2, columns
+
+    @property
+    def taps_shape(self) -> tuple[int, ...]:
+        """Of one panorama: [V, M, 4, h, w, C]."""
+        return self.views, self.modalities, 4, *self.grid, self.spec.width
 
     def empty_encoder(self) -> Encoder:
         """It has no values until `load_pretrained`, so it can never run on random ones."""

@@ -10,7 +10,7 @@ from panoseg.networks.panosamic.layers import MapNorm, WrapConv, up
 
 
 class TapProjection(nn.Module):
-    """A narrow head's first step. Each token is normed alone, because a few of DINOv2's are hundreds of times longer."""
+    """A narrow head's first step. Each token is normed alone, as a few of DINOv2's are hundreds of times longer."""
 
     def __init__(self, config: PanoSAMicConfig, width: int) -> None:
         super().__init__()
@@ -27,9 +27,8 @@ class TapProjection(nn.Module):
 class FusionBlock(nn.Module):
     """[N, M, h, w, C] -> [N, 2h, 2w, neck_widths[1]]. The paper's last enlargement is left to the decoder."""
 
-    def __init__(self, config: PanoSAMicConfig) -> None:
+    def __init__(self, config: PanoSAMicConfig, width: int) -> None:
         super().__init__()
-        width = config.projection or config.spec.width
         joined = width * config.modalities
         middle, out = config.neck_widths
         rows, columns = config.grid

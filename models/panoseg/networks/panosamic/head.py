@@ -22,21 +22,22 @@ def horizontal_position_code(columns: int, width: int, device: torch.device) -> 
 
 
 class Decoder(nn.Module):
-    """Fused taps [B V, 2h, 2w, C] -> each view's logits [B, V, 4h, 4w, K]."""
+    """Fused taps [B V, 2h, 2w, C] -> each view's logits [B, V, 4h, 4w, K], or [B, V, 2h, 2w, K] if narrow."""
 
     def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
         rows, columns = config.grid
         self.views = config.views
-        self.position_code = config.views == 2 and not config.narrow
+        self.narrow = config.narrow
         self.mix = nn.Linear(config.taps * config.neck_widths[1], config.decoder_width)
         self.norm = MapNorm((4 * rows, 4 * columns), config.decoder_width, per_element=not config.narrow)
         self.classifier = nn.Linear(config.decoder_width, config.classes)
 
     def forward(self, fused: Tensor) -> Tensor:
         # `mix` is linear, so it runs before the enlargement, and on the position code alone.
-        x = up(self.mix(fused)).unflatten(0, (-1, self.views))
-        if self.position_code:
+        x = self.mix(fused)
+        x = (x if self.narrow else up(x)).unflatten(0, (-1, self.views))
+        if self.views == 2 and not self.narrow:
             x = x + F.linear(horizontal_position_code(x.shape[3], fused.shape[-1], x.device), self.mix.weight)
         logits: Tensor = self.classifier(F.gelu(self.norm(x)))
         return logits.float()
@@ -69,7 +70,7 @@ class Head(nn.Module):
 
     def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
-        self.fusion = nn.ModuleList(FusionBlock(config) for _ in range(config.taps))
+        self.fusion = nn.ModuleList(FusionBlock(config, width) for width in config.tap_widths)
         self.decoder = Decoder(config)
         self.blend = SphericalBlend(config) if config.views == 2 else None
 
@@ -77,4 +78,4 @@ class Head(nn.Module):
         used = taps.flatten(0, 1).unbind(2)[-len(self.fusion) :]
         views = self.decoder(torch.cat([block(tap) for block, tap in zip(self.fusion, used, strict=True)], dim=-1))
         logits: Tensor = views[:, 0] if self.blend is None else self.blend(views)
-        return logits.permute(0, 3, 1, 2)
+        return (up(logits) if self.decoder.narrow else logits).permute(0, 3, 1, 2)

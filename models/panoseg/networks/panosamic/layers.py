@@ -15,15 +15,14 @@ class MapNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(shape))
 
     def forward(self, x: Tensor) -> Tensor:
-        # Reduced in steps: layer_norm gives a whole map to one thread, and one float32 sum over it loses digits.
         x = x.float()
+        if self.weight.ndim == 1:
+            return torch.addcmul(self.bias, F.layer_norm(x, x.shape[-3:]), self.weight)
+        # A released head's maps are huge: layer_norm would give each to one thread, and one long sum loses digits.
         x = x - x.mean(dim=(-2, -1), keepdim=True).mean(dim=-3, keepdim=True)
         squares = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square()
         variance = squares.mean(dim=(-3, -2), keepdim=True) / x.shape[-1]
-        scale = torch.rsqrt(variance + 1e-5)
-        if self.weight.ndim == 1:
-            return torch.addcmul(self.bias, x, scale * self.weight)
-        return torch.addcmul(self.bias, x * scale, self.weight)
+        return torch.addcmul(self.bias, x * torch.rsqrt(variance + 1e-5), self.weight)
 
 
 class WrapConv(nn.Module):

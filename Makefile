@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: serve install test check
+
+serve: install  ## Start the service on 127.0.0.1:8000. PANOSEG_* variables configure it.
+	$(BIN)/panoseg serve
+
+install: .venv/installed
+
+test: .venv/installed-for-tests
+	$(BIN)/pytest
+
+check: .venv/installed-for-tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml client/pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable . --editable client
+	touch $@
+
+.venv/installed-for-tests: pyproject.toml client/pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable '.[onnx,train,ray,dev]' --editable client
+	touch $@ .venv/installed

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import panoseg
+from panoseg import checkpoint
+from panoseg.backends import loading
+from panoseg.backends.export import export
+from panoseg.backends.onnx import OnnxBackend
+from panoseg.backends.runtime import Runtime
+from panoseg.networks import RelSF4PassConfig, build
+
+
+def assert_same_answers(model, exported, room, modalities):
+    """On batches of one and of three, neither of which the export was traced with."""
+    uploads = [room / name for name in ("rgb.png", "depth_mm.png", "normals.png")[:modalities]]
+    eager = panoseg.load(model, device="cpu", precision="fp32")
+    assert (exported.backend, exported.classes, exported.licence) == ("onnx", eager.classes, eager.licence)
+    job = eager.prepare(*uploads)
+    jobs = [replace(job, images=job.images.roll(turn, -1)) for turn in (0, 20, 50)]
+    for batch in (jobs[:1], jobs):
+        for ours, expected in zip(exported.predict(batch), eager.predict(batch), strict=True):
+            np.testing.assert_allclose(ours.result.logits, expected.result.logits, atol=2e-3)
+
+
+def test_the_back_end_exports_on_first_use_only(tiny_checkpoint, room, tmp_path, monkeypatch):
+    monkeypatch.setenv("PANOSEG_CACHE", str(tmp_path))
+    panoseg.load(tiny_checkpoint, device="cpu", backend="onnx")
+    monkeypatch.setattr(loading, "write_export", lambda *_: pytest.fail("exported twice"))
+    assert_same_answers(tiny_checkpoint, panoseg.load(tiny_checkpoint, device="cpu", backend="onnx"), room, 1)
+
+
+def test_a_decoder_export_runs_behind_pytorchs_encoder(tiny_depth_checkpoint, room, tmp_path):
+    export(tiny_depth_checkpoint, tmp_path, part="decoder")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["model.onnx", "model.onnx.data", "panoseg.json"]
+    assert (tmp_path / "model.onnx.data").stat().st_size < 2 * tiny_depth_checkpoint.stat().st_size
+    assert_same_answers(tiny_depth_checkpoint, panoseg.load(tmp_path, device="cpu", precision="fp32"), room, 3)
+
+    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+        with pytest.raises(panoseg.DeviceError, match="onnx-gpu"):
+            OnnxBackend(tmp_path, Runtime(torch.device("cuda:0"), torch.float32, exact=True))
+
+
+def test_rel_sf4pass_exports_whole(room, tmp_path):
+    config = RelSF4PassConfig(
+        3, size=(128, 256), backbone="resnet-18", widths=(8, 8, 16, 16), depths=(1, 1, 1, 1), decoder_width=8
+    )
+    torch.manual_seed(0)
+    path = tmp_path / "rel.safetensors"
+    checkpoint.write(checkpoint.Checkpoint(config, ("a", "b", "c"), build(config).trained.state_dict()), path)
+    with pytest.raises(panoseg.ModelError, match="whole"):
+        export(path, tmp_path / "export", part="decoder")
+    export(path, tmp_path / "export")
+    assert_same_answers(path, panoseg.load(tmp_path / "export", device="cpu"), room, 2)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from segment_anything.modeling.image_encoder import add_decomposed_rel_pos
+from transformers import Dinov2Model
+
+from panoseg.networks import PanoSAMicConfig
+from panoseg.networks.encoders import relative_attention
+from panoseg.networks.encoders.vit import DEVIATION, MEAN
+
+
+@torch.inference_mode()
+def test_dinov2_matches_transformers(room):
+    encoder = PanoSAMicConfig("dinov2-small", 1, size=(128, 256)).empty_encoder()
+    encoder.load_pretrained()
+    image = torch.tensor(np.array(Image.open(room / "rgb.png").resize((256, 128)))).permute(2, 0, 1)[None].float()
+
+    standardised = (image - torch.tensor(MEAN)[:, None, None]) / torch.tensor(DEVIATION)[:, None, None]
+    oracle = Dinov2Model.from_pretrained("facebook/dinov2-small")
+    hidden = oracle(F.interpolate(standardised, (112, 224), mode="bicubic"), output_hidden_states=True).hidden_states
+
+    for tap, block in zip(encoder(image), (3, 6, 9, 12), strict=True):
+        expected = hidden[block][:, 1:].view(tap.shape)
+        assert (tap - expected).norm() / expected.norm() < 1e-4
+
+
+@pytest.mark.parametrize("form", ["bias_in_channels", "bias_in_slices"])
+@pytest.mark.parametrize("elements_per_slice", [300, 10**6])
+@pytest.mark.parametrize("query_rows", [6, 4])
+def test_relative_attention_matches_segment_anything(monkeypatch, form, elements_per_slice, query_rows):
+    monkeypatch.setattr(relative_attention, "BIAS_ELEMENTS_PER_SLICE", elements_per_slice)
+    monkeypatch.setattr(relative_attention, "bias_in_slices", getattr(relative_attention, form))
+    generator = torch.Generator().manual_seed(0)
+    q, k, v = torch.randn(3, 2, 6, 36, 10, generator=generator)
+    row_table, column_table = torch.randn(2, 11, 10, generator=generator)
+
+    scores = (q @ k.mT).flatten(0, 1) / 10**0.5
+    scores = add_decomposed_rel_pos(scores, q.flatten(0, 1), row_table, column_table, (6, 6), (6, 6))
+    expected = (scores.view(2, 6, 36, 36).softmax(-1) @ v).transpose(1, 2).flatten(2)
+
+    queries = 6 * query_rows
+    attended = relative_attention.relative_attention(q[:, :, :queries], k, v, 6, row_table, column_table)
+    torch.testing.assert_close(attended, expected[:, :queries], atol=1e-4, rtol=1e-4)
+
+
+def test_an_encoder_has_no_values_until_they_are_loaded():
+    assert all(weight.is_meta for weight in PanoSAMicConfig("sam-vit-huge", 1).empty_encoder().parameters())

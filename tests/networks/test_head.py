@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from panoseg.networks import PanoSAMicConfig
+from panoseg.networks.panosamic.edges import align_to_edges
+from panoseg.networks.panosamic.head import Head, SphericalBlend
+
+NARROW = PanoSAMicConfig("dinov2-small", 5, size=(128, 256), projection=8, neck_widths=(8, 8), decoder_width=8)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"attention": "none", "taps": 1, "views": 1},
+        {"attention": "channel", "modalities": 2},
+        {"attention": "cbam", "blend_per_class": True},
+        {"projection": (4, 4, 8, 8), "modalities": 3},
+        {"projection": None},
+    ],
+)
+def test_every_weight_of_each_ablation_learns(change):
+    torch.manual_seed(0)
+    config = replace(NARROW, **change)
+    head = Head(config)
+    logits = head(torch.randn(2, *config.taps_shape))
+    assert logits.shape == (2, 5, 32, 64)
+    logits.square().mean().backward()
+    assert [name for name, weight in head.named_parameters() if not weight.grad.any()] == []
+
+
+@torch.no_grad()
+def test_a_narrow_head_hides_the_break_at_each_views_seam():
+    torch.manual_seed(0)
+    ramp = torch.linspace(0, 1, 128)[:, None].expand(1, 2, 8, 128, 5)  # each view jumps by 1 at its own seam
+    blended = SphericalBlend(NARROW)(ramp)
+    assert (blended - blended.roll(1, dims=2)).abs().max() < 0.1
+
+
+@pytest.mark.parametrize("turn", [0, 12, 32])
+def test_a_boundary_moves_onto_the_photos_edge_even_across_the_seam(turn):
+    columns = torch.arange(64)
+    truth = (columns >= 32).expand(32, 64)
+    photo = (50 + 150 * truth.float()).repeat_interleave(4, 0).repeat_interleave(4, 1).expand(1, 3, -1, -1)
+    blurred = 8 * torch.sin((columns - 32.7) * torch.pi / 32).expand(1, 1, 32, 64)  # both boundaries are a pixel off
+    logits = torch.cat([torch.zeros_like(blurred), blurred], dim=1)
+    assert not torch.equal(logits[0].argmax(0), truth.long())
+
+    aligned = align_to_edges(logits.roll(turn, -1), photo.roll(4 * turn, -1))
+    assert torch.equal(aligned[0].argmax(0), truth.long().roll(turn, -1))
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [({"encoder": "vgg"}, "encoder"), ({"size": (100, 200)}, "size"), ({"encoder": "sam-vit-base"}, "SAM")],
+)
+def test_a_config_that_cannot_work_is_refused(change, named):
+    with pytest.raises(ValueError, match=named):
+        replace(NARROW, **change)

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from transformers import SamModel
+
+import panoseg
+from panoseg.backends.runtime import Runtime
+from panoseg.refine.proposals import Proposer
+
+
+@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-3), (False, 0.03)])
+@torch.inference_mode()
+def test_the_folded_mask_decoder_matches_transformers(last_tap_and_decoder, exact, tolerance):
+    last_tap, decoder = last_tap_and_decoder
+    pixels = torch.tensor([[16.0, 272.0], [400.0, 300.0], [720.0, 48.0]])
+    oracle = SamModel.from_pretrained("facebook/sam-vit-base")
+    expected = oracle(image_embeddings=oracle.vision_encoder.neck(last_tap), input_points=pixels[None, :, None])
+
+    decoded = decoder(decoder.embed(last_tap[0], exact), (pixels + 0.5) / 1024)
+    masks, expected_masks = decoder.draw(decoded.image, decoded.kernels), expected.pred_masks[0, :, :, :128]
+    assert (masks - expected_masks).norm() / expected_masks.norm() < tolerance
+    torch.testing.assert_close(decoded.predicted_iou, expected.iou_scores[0], atol=tolerance, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def last_tap_and_decoder(room):
+    proposer = Proposer(Runtime.choose("cpu"))
+    image = torch.tensor(np.array(Image.open(room / "rgb.png"))).permute(2, 0, 1)[None].float()
+    with proposer.runtime.computing():
+        return proposer.encoder(image)[-1], proposer.decoder
+
+
+def test_refinement_finds_the_door_across_the_seam_as_one_mask(tiny_checkpoint, room):
+    result = panoseg.load(tiny_checkpoint).segment(room / "rgb.png", refine=True)
+    proposals = result.proposals
+    assert (proposals.shape[1:], proposals.dtype) == ((512, 1024), bool)
+    areas = proposals.sum((1, 2))
+    assert list(areas) == sorted(areas, reverse=True)
+
+    door = np.array(Image.open(room / "labels.png")) == result.classes.index("door")
+    assert door[:, 0].any()
+    assert door[:, -1].any()
+    assert max((mask & door).sum() / (mask | door).sum() for mask in proposals) > 0.9
