@@ -18,15 +18,15 @@ app = typer.Typer(
 app.command()(segment)
 
 
-def _setting(help: str, default: object, *names: str) -> Any:
+def _setting(help: str, default: object, metavar: str | None = None) -> Any:
     """An option that, left out, leaves the choice to `Settings` and so to the environment."""
-    return typer.Option(*names, help=help, show_default=str(default))
+    return typer.Option(help=help, metavar=metavar, show_default=str(default))
 
 
 @app.command()
 def serve(
     model: Annotated[
-        list[str] | None, _setting("A model's name or path. Repeat it to serve several.", DEFAULT_MODEL)
+        list[str] | None, _setting("A model's name or path. Repeat it to serve several.", DEFAULT_MODEL, "MODEL")
     ] = None,
     host: Annotated[str | None, _setting("The address to listen on.", "127.0.0.1")] = None,
     port: Annotated[int | None, _setting("The port to listen on; 0 picks a free one.", 8000)] = None,

@@ -56,7 +56,8 @@ class Service:
         self.worker.stop()
         for pool in (self._decoders, self._encoders):
             pool.shutdown(wait=False, cancel_futures=True)
-        self.worker.join(timeout=1)
+        if self.worker.is_alive():  # it never starts if the port is taken
+            self.worker.join(timeout=1)
 
     def _choose(self, name: str | None) -> Segmenter:
         segmenters = self.worker.segmenters

@@ -2,6 +2,7 @@ import asyncio
 import inspect
 import io
 import json
+import socket
 import subprocess
 import sys
 
@@ -45,7 +46,7 @@ def test_an_option_overrides_its_variable(monkeypatch):
 def test_help_shows_the_settings_real_defaults():
     for name, parameter in inspect.signature(cli.serve).parameters.items():
         default = Settings.model_fields[name].default
-        shown = {"model": default and str(default)[2:-2], "refine": default and "refine"}.get(name, str(default))
+        shown = default[0] if name == "model" else "refine" if default is True else str(default)
         assert parameter.annotation.__metadata__[0].show_default == shown
 
 
@@ -59,6 +60,14 @@ def test_a_server_that_cannot_load_ends_with_a_message(monkeypatch, options, cau
     result = CliRunner().invoke(cli.app, ["serve", "--port", "0", *options], catch_exceptions=False)
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+def test_a_port_that_is_taken_ends_the_server_with_one_error():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command = [sys.executable, "-m", "panoseg_service", "serve", "--port", str(taken.getsockname()[1])]
+        run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode != 0
+    assert "already in use" in json.loads(run.stderr)["message"]
 
 
 def test_eighty_requests_and_then_sigterm(tiny_checkpoint, tiny_segmenter):
