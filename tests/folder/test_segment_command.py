@@ -168,7 +168,7 @@ def test_coco_merges_old_and_new_results_and_drops_removed_photos(segment):
     segment("in", "--format", "coco")
     Path("in/a.png").rename("in/é.png")
     assert "1 labelled, 2 already done" in segment("in", "--format", "coco")
-    merged = COCO("out/instances_default.json")
+    merged = COCO("out/annotations/instances_default.json")
     assert sorted(image["file_name"] for image in merged.imgs.values()) == ["a.jpg", "up/b.jpg", "é.png"]
     for image in merged.imgs.values():
         own = json.loads(Path(f"out/{image['file_name']}.coco.json").read_bytes())

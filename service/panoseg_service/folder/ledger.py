@@ -33,7 +33,7 @@ def is_result(path: Path) -> bool:
 
 def run_fingerprint(options: Options) -> str:
     """Changes with the options, the model's files or panoseg's version."""
-    weights = catalog.locate(options.model)
+    weights = catalog.locate(catalog.split_setting(options.model)[0])
     files = sorted(weights.iterdir()) if weights.is_dir() else [weights]
     return fingerprint(f"{version('panoseg')} {options}", files)
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from panoseg.errors import DeviceError, ModelError
 from panoseg.outputs import Segmentation
-from panoseg.segmenter import Job, Prediction, Segmenter
+from panoseg.segmenter import Job, Segmenter
 
 Task = TypeVar("Task")
 
@@ -62,7 +62,7 @@ def _segment(segmenter: Segmenter, batch: list[tuple[Task, Job]]) -> Iterator[tu
     done = 0
     try:
         for prediction in segmenter.predict([job for _, job in batch]):
-            yield batch[done][0], _finish(segmenter, prediction)
+            yield batch[done][0], segmenter.finish(prediction)
             done += 1
         return
     except (ModelError, DeviceError):  # These would fail every photo.
@@ -74,15 +74,3 @@ def _segment(segmenter: Segmenter, batch: list[tuple[Task, Job]]) -> Iterator[tu
     # Alone, each needs less memory and cannot fail the others. This waits until the traceback has freed its tensors.
     for one in batch[done:]:
         yield from _segment(segmenter, [one])
-
-
-def _finish(segmenter: Segmenter, prediction: Prediction) -> Segmentation:
-    if not prediction.job.refine:
-        return prediction.result
-    steps = segmenter.refine(prediction)
-    while True:
-        try:
-            next(steps)
-        except StopIteration as finished:
-            result: Segmentation = finished.value
-            return result
