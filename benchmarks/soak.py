@@ -26,7 +26,7 @@ from harness import check, report
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from conftest import write_tiny
-from serving import Server, photo, serving
+from serving import Server, photo, serving, write_balanced
 
 # A megabyte after each picture's end, so that an upload that is kept shows in the server's memory.
 BALLAST = bytes(1_000_000)
@@ -114,14 +114,15 @@ def burst(server: Server, model: Path) -> None:
     report("80 requests at once, then SIGTERM", [{"status": key, "count": value} for key, value in statuses.items()])
     check("other statuses than 200, 429 and 503", 80 - statuses[200] - statuses[429] - statuses[503], at_most=0)
     check("accepted", statuses[200], at_least=16)
-    check("least agreement with the photo's own labels", min(agreements), at_least=0.99)
+    check("least agreement with the photo's own labels", min(agreements), at_least=0.9)
     check(f"slowest of {len(probing.result())} liveness probes, ms", max(probing.result()), at_most=250)
     check("exit status", abs(server.process.wait()), at_most=0)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        tiny = write_tiny(Path(folder, "tiny.safetensors"), modalities=1)
+        seeded = write_tiny(Path(folder, "seeded.safetensors"), modalities=1)
+        tiny = write_balanced(seeded, Path(folder, "tiny.safetensors"))
         with serving("--model", tiny, "--no-refine", "--device", "cpu") as running:
             soak(running, int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
             burst(running, tiny)

@@ -30,10 +30,21 @@ def wait_until(condition, seconds=120):
 
 
 def photo(seed, width=128):
-    """A small PNG of coloured blocks. The tiny model labels each seed's differently."""
+    """A small PNG of coloured blocks."""
     blocks = np.random.default_rng(seed).integers(0, 256, (4, 8, 3), np.uint8)
     Image.fromarray(blocks).resize((width, width // 2), Image.Resampling.NEAREST).save(buffer := io.BytesIO(), "PNG")
     return buffer.getvalue()
+
+
+def write_balanced(model, path):
+    """A copy of a seeded head with no favourite class, so that each photo's labels are unlike any other's."""
+    from panoseg import checkpoint, load
+
+    source, logits = checkpoint.read(model), load(model, device="cpu").segment(photo(0)).logits
+    bias = source.state["decoder.classifier.bias"]
+    bias -= bias.new_tensor(logits.mean(axis=(1, 2)))
+    checkpoint.write(source, path)
+    return path
 
 
 @dataclass

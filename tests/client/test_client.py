@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+import panoseg
 from panoseg_client import (
     AsyncClient,
     AuthenticationError,
@@ -21,7 +22,7 @@ from panoseg_client import (
     replies,
     uploads,
 )
-from serving import photo, serving_in_thread
+from serving import photo, serving_in_thread, write_balanced
 
 CROPPED = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description xmlns:GPano="http://ns.google.com/photos/1.0/panorama/" GPano:ProjectionType="equirectangular"
@@ -31,8 +32,14 @@ GPano:CroppedAreaImageHeightPixels="32" GPano:CroppedAreaLeftPixels="0" GPano:Cr
 
 
 @pytest.fixture(scope="module")
-def server(tiny_segmenter):
-    with serving_in_thread(tiny_segmenter, api_key="sesame", max_megabytes=2) as http:
+def segmenter(tiny_checkpoint, tmp_path_factory):
+    path = tmp_path_factory.mktemp("balanced") / "tiny.safetensors"
+    return panoseg.load(write_balanced(tiny_checkpoint, path), device="cpu")
+
+
+@pytest.fixture(scope="module")
+def server(segmenter):
+    with serving_in_thread(segmenter, api_key="sesame", max_megabytes=2) as http:
         yield http
 
 
@@ -58,9 +65,9 @@ def picture(seed=0):
         lambda path: np.asarray(picture()).astype(np.uint16) * 257,
     ],
 )
-def test_every_kind_of_source_gives_the_python_apis_labels(client, tiny_segmenter, tmp_path, convert):
+def test_every_kind_of_source_gives_the_python_apis_labels(client, segmenter, tmp_path, convert):
     (path := tmp_path / "Küche.png").write_bytes(photo(0))
-    np.testing.assert_array_equal(client.segment(convert(path)).labels, tiny_segmenter.segment(path).labels)
+    np.testing.assert_array_equal(client.segment(convert(path)).labels, segmenter.segment(path).labels)
 
 
 @pytest.mark.parametrize("mode", ["RGB", "CMYK"])
@@ -84,9 +91,9 @@ def test_depth_keeps_its_values_as_an_image_or_an_array(client, room):
     assert client.segment(photo(0), metres, depth_unit=2.0).depth.median_m == pytest.approx(2 * read[0].median_m, 1e-2)
 
 
-def test_instances_and_their_masks_match_the_python_apis(client, tiny_segmenter):
-    result, expected = client.segment(photo(1, width=600)), tiny_segmenter.segment(photo(1, width=600))
-    assert len(result.instances) == len(expected.instances) > 0
+def test_instances_and_their_masks_match_the_python_apis(client, segmenter):
+    result, expected = client.segment(photo(1, width=600)), segmenter.segment(photo(1, width=600))
+    assert len(result.instances) == len(expected.instances) > 1
     for ours, theirs in zip(result.instances, expected.instances, strict=True):
         assert ours.label == theirs.label
         np.testing.assert_array_equal(ours.mask, theirs.mask)

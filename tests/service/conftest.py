@@ -2,7 +2,8 @@ import threading
 
 import pytest
 
-from serving import serving_in_thread
+import panoseg
+from serving import serving_in_thread, write_balanced
 
 
 class Held:
@@ -26,12 +27,22 @@ class Held:
         return self._segmenter.predict(jobs)
 
 
+@pytest.fixture(scope="session")
+def balanced_checkpoint(tiny_checkpoint, tmp_path_factory):
+    return write_balanced(tiny_checkpoint, tmp_path_factory.mktemp("balanced") / "tiny.safetensors")
+
+
+@pytest.fixture(scope="session")
+def balanced_segmenter(balanced_checkpoint):
+    return panoseg.load(balanced_checkpoint, device="cpu")
+
+
 @pytest.fixture
-def held(tiny_segmenter):
-    return Held(tiny_segmenter)
+def held(balanced_segmenter):
+    return Held(balanced_segmenter)
 
 
 @pytest.fixture(scope="module")
-def http(tiny_segmenter):
-    with serving_in_thread(tiny_segmenter, refine=False) as http:
+def http(balanced_segmenter):
+    with serving_in_thread(balanced_segmenter, refine=False) as http:
         yield http

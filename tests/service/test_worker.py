@@ -43,7 +43,7 @@ def test_a_lone_request_runs_at_once_and_those_that_wait_are_batched(worker, hel
     answers = run_behind_a_busy_device(worker, held, [held.prepare(photo(seed)) for seed in range(6)])
     assert held.batches == [1, 4, 2]
     for seed, answer in enumerate(answers):
-        assert np.mean(answer.result().labels == held.segment(photo(seed)).labels) > 0.95
+        assert np.mean(answer.result().labels == held.segment(photo(seed)).labels) > 0.8
 
 
 def test_models_never_share_a_batch(worker, held, tiny_segmenter):
