@@ -15,7 +15,8 @@ from panoseg.segmenter import Segmenter
 from panoseg_training.cli import app
 from panoseg_training.evaluation import Evaluation, Target, evaluate, targets_of_model
 from panoseg_training.metrics import Scores, confusion
-from panoseg_training.recipe import Data
+from panoseg_training.recipe import Data, read_recipe
+from panoseg_training.trainer import fit
 
 
 def run(*arguments):
@@ -25,6 +26,16 @@ def run(*arguments):
 def read(path):
     with Image.open(path) as image:
         return np.asarray(image)
+
+
+def trained(recipe_file, out, *overrides):
+    """An untrained head may give one class everywhere, which no rotation or refinement would change."""
+    return fit(read_recipe(recipe_file, [f"output.folder={out}", "train.steps=30", *overrides]))[0]
+
+
+@pytest.fixture(scope="module")
+def model(recipe_file, tmp_path_factory):
+    return trained(recipe_file, tmp_path_factory.mktemp("trained"))
 
 
 @pytest.fixture
@@ -43,16 +54,18 @@ def test_scores_match_torchmetrics():
     assert scores.iou["e"] is None
 
 
-def test_the_scores_are_those_of_the_served_labels(tiny_depth_checkpoint, room, tmp_path):
+def test_the_scores_are_those_of_the_served_labels(recipe_file, room, tmp_path):
+    model = trained(recipe_file, tmp_path / "run", "model.modalities=3")
     for part, name in {"rgb": "rgb", "labels": "labels", "depth": "depth_mm", "normals": "normals"}.items():
         (tmp_path / part).mkdir()
         shutil.copy(room / f"{name}.png", tmp_path / part / "a.png")
-    result = run("evaluate", tiny_depth_checkpoint, "--data", tmp_path, "--out", tmp_path, "--device", "cpu")
+    result = run("evaluate", model, "--data", tmp_path, "--out", tmp_path, "--device", "cpu")
     assert result.exit_code == 0, result.output
     [fold] = Evaluation.model_validate_json((tmp_path / "evaluation.json").read_text()).folds
 
-    segmenter = panoseg.load(tiny_depth_checkpoint, device="cpu")
+    segmenter = panoseg.load(model, device="cpu")
     served = segmenter.segment(room / "rgb.png", room / "depth_mm.png", room / "normals.png").grid_labels
+    assert len(np.unique(served)) > 1
     step = len(truth := read(room / "labels.png")) // 64
     truth = truth[step // 2 :: step, step // 2 :: step]
     assert fold.plain.confusion == confusion(truth, served, 13).tolist()
@@ -62,36 +75,35 @@ def test_the_scores_are_those_of_the_served_labels(tiny_depth_checkpoint, room, 
     )
 
 
-def test_rotations_turn_the_labels_with_the_photo(tiny_checkpoint, tiny_segmenter, one_room, tmp_path):
-    target = Target(str(tiny_checkpoint), Data(root=one_room, hold_out=False))
+def test_rotations_turn_the_labels_with_the_photo(model, one_room, tmp_path):
+    target = Target(str(model), Data(root=one_room, hold_out=False))
     evaluation = evaluate([target], tmp_path, rotations=True, device="cpu")
     mious = {(pose.yaw, pose.pitch, pose.roll): pose.miou for pose in evaluation.folds[0].rotations}
     assert len(mious) == 16
     assert mious[0, 0, 0] == evaluation.mean["mIoU"]
     rgb, truth = (np.roll(read(one_room / part / "room0.png"), -32, axis=1) for part in ("rgb", "labels"))
-    turned = confusion(truth, tiny_segmenter.segment(rgb).grid_labels, 13)
-    assert mious[90, 0, 0] == pytest.approx(Scores.of(turned, tiny_segmenter.classes).miou)
+    segmenter = panoseg.load(model, device="cpu")
+    turned = confusion(truth, segmenter.segment(rgb).grid_labels, 13)
+    assert mious[90, 0, 0] == pytest.approx(Scores.of(turned, segmenter.classes).miou)
     assert evaluation.mean["rotations: range"] == max(mious.values()) - min(mious.values()) > 0
 
 
-def test_refined_labels_are_scored_beside_the_plain_ones(tiny_checkpoint, one_room, tmp_path, monkeypatch):
+def test_refined_labels_are_scored_beside_the_plain_ones(model, one_room, tmp_path, monkeypatch):
     def one_mask_over_everything(self, prediction):  # SAM's own masks are tested with the refinement
         yield
         return replace(prediction.result, proposals=np.ones((1, 512, 1024), bool))
 
     monkeypatch.setattr(Segmenter, "refine", one_mask_over_everything)
-    target = Target(str(tiny_checkpoint), Data(root=one_room, hold_out=False))
+    target = Target(str(model), Data(root=one_room, hold_out=False))
     [fold] = evaluate([target], tmp_path, refine=True, device="cpu").folds
     assert np.count_nonzero(np.sum(fold.refined.confusion, axis=0)) == 1
     assert np.count_nonzero(np.sum(fold.plain.confusion, axis=0)) > 1
     assert "refined mIoU at edge 0.1" in (tmp_path / "evaluation.html").read_text()
 
 
-def test_classes_are_matched_by_name(tiny_checkpoint, one_room, tmp_path):
+def test_classes_are_matched_by_name(model, one_room, tmp_path):
     def scores():
-        return evaluate(
-            [Target(str(tiny_checkpoint), Data(root=one_room, hold_out=False))], tmp_path, device="cpu"
-        ).pooled
+        return evaluate([Target(str(model), Data(root=one_room, hold_out=False))], tmp_path, device="cpu").pooled
 
     before = scores()
     names = (one_room / "classes.txt").read_text().split()
@@ -101,7 +113,7 @@ def test_classes_are_matched_by_name(tiny_checkpoint, one_room, tmp_path):
     assert scores() == before
 
     (one_room / "classes.txt").write_text("\n".join([*names, "pipe"]))
-    result = run("evaluate", tiny_checkpoint, "--data", one_room, "--out", tmp_path)
+    result = run("evaluate", model, "--data", one_room, "--out", tmp_path)
     assert result.exit_code == 1
     assert "does not: pipe" in result.output
 

@@ -73,7 +73,7 @@ def test_a_head_learns_and_scores_as_it_does_when_served(recipe_file, rooms, tmp
     served = panoseg.load(model, device="cpu", precision="fp32").segment(entry.rgb).grid_labels
     with Image.open(entry.labels) as truth:
         matrix = confusion(np.asarray(truth), served, 13)
-    assert np.abs(matrix - validation["confusion"]).sum() < 0.01 * matrix.sum()  # the cache is bfloat16
+    assert np.abs(matrix - validation["confusion"]).sum() < 0.002 * matrix.sum()  # the cache is bfloat16
 
 
 def test_folds_share_the_cache_and_a_finished_run_is_left_alone(recipe_file, tmp_path):
@@ -84,7 +84,7 @@ def test_folds_share_the_cache_and_a_finished_run_is_left_alone(recipe_file, tmp
     assert len(files) == 2 + 5 * 2
 
     train(recipe_file, tmp_path / "run", *settings, "train.save_every=7")
-    train(recipe_file, tmp_path / "other", *settings, "train.seed=1", "data.hold_out=false")
+    train(recipe_file, tmp_path / "other", *settings, "train.seed=1", "data.hold_out=false", "evaluate.refine=false")
     assert files.items() <= {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.safetensors")}.items()
     assert len(list((tmp_path / "cache").rglob("*.safetensors"))) == 5 * 2
     assert not (tmp_path / "other" / "validation.json").exists()

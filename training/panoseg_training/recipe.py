@@ -158,8 +158,6 @@ class Recipe(Section):
                 raise ValueError("augment.scale and augment.crops are for rel-sf4pass, which trains on crops")
         elif self.cache.variants or not self.loss.full_size:
             raise ValueError("cache.variants and loss.full_size are for panosamic, whose encoder is frozen")
-        if self.evaluate and not self.data.hold_out:
-            raise ValueError("[evaluate] needs held-out panoramas, and data.hold_out is false")
         return self
 
     def runs(self) -> list["Recipe"]:

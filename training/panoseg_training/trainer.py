@@ -21,7 +21,7 @@ from panoseg.networks.panosamic import PanoSAMic
 from panoseg.networks.rel_sf4pass import RelSF4Pass
 from panoseg_training import distributed
 from panoseg_training.console import console, progress
-from panoseg_training.datasets import Dataset, open_dataset
+from panoseg_training.datasets import Dataset, Entry, open_dataset
 from panoseg_training.evaluation import evaluate, targets_of_run
 from panoseg_training.examples import CachedExamples, ImageExamples
 from panoseg_training.losses import SegmentationLoss, class_weights
@@ -30,6 +30,7 @@ from panoseg_training.model import load_start, model_config, read_start
 from panoseg_training.optimizers import build_optimizer, learning_rate
 from panoseg_training.recipe import Recipe
 from panoseg_training.run_folder import RunFolder, record_of, write_json
+from panoseg_training.samples import load_sample
 
 
 def fit(recipe: Recipe) -> list[Path]:
@@ -50,7 +51,7 @@ def fit(recipe: Recipe) -> list[Path]:
             else:
                 Trainer(run, dataset, runtime).run()
             models.append(folder.model)
-        if asked := recipe.evaluate:
+        if (asked := recipe.evaluate) and recipe.data.hold_out:
             distributed.barrier()
             targets = [target for model in models for target in targets_of_run(model.parent)]
             out = models[0].parent if len(models) == 1 else recipe.output.folder
@@ -135,7 +136,7 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = rate
         self.trained.train()
-        logits = self._logits(self.parallel, inputs, self.recipe.loss.full_size)
+        logits = self._training_logits(inputs.to(self.device, non_blocking=True))
         loss = self.loss(logits, labels.to(self.device, non_blocking=True), step / max(self.steps - 1, 1))
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
@@ -147,14 +148,22 @@ class Trainer:
             self.average.update_parameters(self.trained)
         return {"train/loss": value, "train/rate": rate}
 
-    def _logits(self, trained: nn.Module, inputs: Tensor, full_size: bool) -> Tensor:
-        inputs = inputs.to(self.device, non_blocking=True)
+    def _training_logits(self, inputs: Tensor) -> Tensor:
         with self._autocast():
             if not isinstance(self.network, PanoSAMic):
-                logits: Tensor = trained(inputs) if self.trained.training else self.network(inputs)
+                logits: Tensor = self.parallel(inputs)
                 return logits
-            logits = trained(inputs if self.recipe.cache.variants else self.network.encode(inputs))
-        return self.network.enlarge(logits) if full_size else logits[:, :, : logits.shape[3] // 2]
+            logits = self.parallel(inputs if self.recipe.cache.variants else self.network.encode(inputs))
+        return self.network.enlarge(logits) if self.recipe.loss.full_size else logits[:, :, : logits.shape[3] // 2]
+
+    def _served_logits(self, entry: Entry, inputs: Tensor) -> Tensor:
+        """Unlike training, this takes every step that serving takes after the head."""
+        with self._autocast():
+            if isinstance(self.network, PanoSAMic) and self.recipe.cache.variants:
+                sample = load_sample(entry, self.dataset, self.config.size, self.config.modalities)
+                return self.network.decode(inputs, sample.images(self.config)[None].to(self.device))
+            logits: Tensor = self.network(inputs)
+            return logits
 
     @torch.no_grad()
     def _validate(self, weights: dict[str, Tensor]) -> Scores:
@@ -164,7 +173,7 @@ class Trainer:
         matrices = []
         for entry in distributed.share(self.dataset.held_out):
             inputs, labels = self.examples.held_out(entry)
-            predicted = self._logits(self.trained, inputs, full_size=True)[0].max(0).indices.byte().cpu()
+            predicted = self._served_logits(entry, inputs.to(self.device))[0].max(0).indices.byte().cpu()
             matrices.append(confusion(labels.numpy(), predicted.numpy(), self.config.classes))
         self.trained.load_state_dict(live)
         scores = Scores.of(np.sum(distributed.gather(matrices), axis=0), self.dataset.classes)
