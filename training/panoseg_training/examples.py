@@ -3,9 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +19,7 @@ from panoseg_training.augment import augmented, flipped, scaled_crop
 from panoseg_training.console import ahead, console, progress
 from panoseg_training.datasets import Dataset, Entry
 from panoseg_training.features import feature_path, read_features, write_features
+from panoseg_training.mosaic import Mosaics, Variant
 from panoseg_training.recipe import Recipe
 from panoseg_training.samples import Sample, load_sample
 
@@ -101,22 +100,21 @@ class ImageExamples(Examples):
                     yield images, self._for_loss(sample.labels)
 
 
-@dataclass(frozen=True)
-class Variant:
-    features: Path
-    labels: Tensor
-
-
 class CachedExamples(Examples):
     """Taps from the feature cache, and labels that were decoded once. Variant 0 is the panorama as it is."""
 
     config: PanoSAMicConfig
     variants: dict[Entry, list[Variant]]
+    mosaics: Mosaics | None = None
 
     def prepare(self) -> Tensor:
         """Finds every variant's file and labels. Gives each class's training pixels."""
         self.variants = self._for_each(self._variants)
-        return torch.stack([self._count(self.variants[entry][0].labels) for entry in self.dataset.train]).sum(0)
+        pixels = torch.stack([self._count(self.variants[entry][0].labels) for entry in self.dataset.train]).sum(0)
+        if self.recipe.cache.strips > 1:
+            variants = [variant for entry in self.dataset.train for variant in self.variants[entry]]
+            self.mosaics = Mosaics(variants, pixels, self.config.grid[1], self.recipe.cache.strips)
+        return pixels
 
     def missing(self) -> list[tuple[Entry, int]]:
         """The variants that are not in the cache yet, the same list on every process."""
@@ -141,18 +139,19 @@ class CachedExamples(Examples):
         distributed.barrier()
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        views: list[Tensor] = []
-        labels = []
-        for position in self._positions(step):
-            entry, rng = self._draw(position)
-            variant = self.variants[entry][rng.integers(self.recipe.cache.variants)]
-            taps = read_features(variant.features).unbind()
-            # The second view is the first, rolled by half: swapping them rolls the panorama for free.
-            swap = self.recipe.cache.swap_views and len(taps) == 2 and rng.random() < 0.5
-            views += reversed(taps) if swap else taps
-            shown = self._for_loss(variant.labels)
-            labels.append(shown.roll(shown.shape[1] // 2, 1) if swap else shown)
-        return torch.stack(views).unflatten(0, (len(labels), -1)), torch.stack(labels)
+        draws = (self._draw(position) for position in self._positions(step))
+        examples = [self.mosaics.draw(rng) if self.mosaics else self._whole(entry, rng) for entry, rng in draws]
+        return torch.stack([taps for taps, _ in examples]), torch.stack(
+            [self._for_loss(shown) for _, shown in examples]
+        )
+
+    def _whole(self, entry: Entry, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        variant = self.variants[entry][rng.integers(self.recipe.cache.variants)]
+        taps, labels = read_features(variant.features), variant.labels
+        # The second view is the first, rolled by half: swapping them rolls the panorama for free.
+        if self.recipe.cache.swap_views and len(taps) == 2 and rng.random() < 0.5:
+            return taps.flip(0), labels.roll(labels.shape[1] // 2, 1)
+        return taps, labels
 
     def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
         plain = self.variants[entry][0]

@@ -85,6 +85,7 @@ class Cache(Section):
     folder: UserPath = Path("runs/features")
     variants: int = Field(default=0, ge=0, strict=True)
     swap_views: bool = True
+    strips: Literal[1, 2, 4, 8] = 1
 
 
 class Loss(Section):

@@ -23,7 +23,8 @@ class ChannelAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.cell is None:
             return x * self._gate(x.mean((1, 2), keepdim=True), x.amax((1, 2), keepdim=True))
-        cells = x.unflatten(2, (-1, self.cell)).unflatten(1, (-1, self.cell))  # [N, h / cell, cell, w / cell, cell, C]
+        _, rows, columns, width = x.shape
+        cells = x.reshape(-1, rows // self.cell, self.cell, columns // self.cell, self.cell, width)
         gates = self._gate(_corners(cells.mean(2).mean(3)).mean(0), _corners(cells.amax(2).amax(3)).amax(0))
         # The released heads sum the windows that cover a cell, where the paper takes their maximum.
         covering = _corners(F.pad(gates, (0, 0, 1, 1, 1, 1))).sum(0)

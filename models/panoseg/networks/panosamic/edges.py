@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 DILATIONS = (1, 2)
-ROUNDS = 5
+ROUNDS = 8
 # A neighbour's weight falls by e for each such share of the mean colour difference around the pixel.
-TOLERANCE = 0.15
+TOLERANCE = 0.2
 
 _REACH = max(DILATIONS)
 _OFFSETS = sorted({(row * step, column * step) for step in DILATIONS for row in (-1, 0, 1) for column in (-1, 0, 1)})

@@ -24,6 +24,13 @@ class TapProjection(nn.Module):
         return F.linear(F.layer_norm(tap.float(), tap.shape[-1:], eps=1e-6), weight) + self.row_bias
 
 
+def _context_conv(inputs: int, outputs: int) -> WrapConv:
+    """3 x 3, but starting as 1 x 1: random neighbours blur, and a few dozen panoramas never quite undo that."""
+    layer = WrapConv(inputs, outputs, 3)
+    layer.conv.weight.data = F.pad(3 * layer.conv.weight.data[..., 1:2, 1:2], (1, 1, 1, 1))
+    return layer
+
+
 class FusionBlock(nn.Module):
     """[N, M, h, w, C] -> [N, 2h, 2w, neck_widths[1]]. The paper's last enlargement is left to the decoder."""
 
@@ -45,7 +52,7 @@ class FusionBlock(nn.Module):
         self.mix = nn.Linear(joined, width, bias=False)
         self.mix_norm = MapNorm(config.grid, width, per_element)
         self.dropout = nn.Dropout(config.dropout)
-        self.reduce = WrapConv(width, middle, 3) if config.narrow else nn.Linear(width, middle, bias=False)
+        self.reduce = _context_conv(width, middle) if config.narrow else nn.Linear(width, middle, bias=False)
         self.reduce_norm = MapNorm(config.grid, middle, per_element)
         self.out = nn.Linear(middle, out, bias=False)
         self.out_norm = MapNorm((2 * rows, 2 * columns), out, per_element)

@@ -19,7 +19,7 @@ def encode_views(encoder: nn.Module, images: Tensor, views: int, images_per_pass
     batch = views_of(images, views).flatten(0, 2)
     passes = batch.split(images_per_pass) if images_per_pass else [batch]
     taps = torch.cat([torch.stack(encoder(some), dim=1) for some in passes])
-    return taps.unflatten(0, (-1, views, images.shape[1]))
+    return torch.unflatten(taps, 0, (-1, views, images.shape[1]))
 
 
 class PanoSAMic(nn.Module):
