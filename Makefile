@@ -9,7 +9,7 @@ serve: install  ## Start the service on 127.0.0.1:8000. PANOSEG_* variables conf
 install: .venv/installed
 
 test: .venv/installed-for-tests
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 check: .venv/installed-for-tests
 	$(BIN)/ruff check

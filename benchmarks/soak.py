@@ -26,7 +26,7 @@ from harness import check, report
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from conftest import write_tiny
-from serving import Server, photo, serving, write_balanced
+from serving import Server, photo, serving
 
 # A megabyte after each picture's end, so that an upload that is kept shows in the server's memory.
 BALLAST = bytes(1_000_000)
@@ -121,8 +121,7 @@ def burst(server: Server, model: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        seeded = write_tiny(Path(folder, "seeded.safetensors"), modalities=1)
-        tiny = write_balanced(seeded, Path(folder, "tiny.safetensors"))
+        tiny = write_tiny(Path(folder, "tiny.safetensors"), modalities=1)
         with serving("--model", tiny, "--no-refine", "--device", "cpu") as running:
             soak(running, int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
             burst(running, tiny)

@@ -16,8 +16,14 @@ def write_tiny(path, modalities):
     )
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        state = build(config, pretrained=False).trained.state_dict()
-    checkpoint.write(checkpoint.Checkpoint(config, STANFORD2D3DS_CLASSES, state, "Apache-2.0"), path)
+        network = build(config).eval().requires_grad_(False)
+        blocks = 255 * torch.rand(1, modalities, 3, 4, 8)
+    # With no favourite class, each photo's labels are unlike any other's.
+    logits = network.head(network.encode(blocks.repeat_interleave(16, -1).repeat_interleave(16, -2)))
+    network.head.decoder.classifier.bias -= logits.mean((0, 2, 3))
+    checkpoint.write(
+        checkpoint.Checkpoint(config, STANFORD2D3DS_CLASSES, network.head.state_dict(), "Apache-2.0"), path
+    )
     return path
 
 

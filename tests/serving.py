@@ -36,17 +36,6 @@ def photo(seed, width=128):
     return buffer.getvalue()
 
 
-def write_balanced(model, path):
-    """A copy of a seeded head with no favourite class, so that each photo's labels are unlike any other's."""
-    from panoseg import checkpoint, load
-
-    source, logits = checkpoint.read(model), load(model, device="cpu").segment(photo(0)).logits
-    bias = source.state["decoder.classifier.bias"]
-    bias -= bias.new_tensor(logits.mean(axis=(1, 2)))
-    checkpoint.write(source, path)
-    return path
-
-
 @dataclass
 class Server:
     process: subprocess.Popen

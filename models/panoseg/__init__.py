@@ -1,5 +1,6 @@
 """Label every pixel of a 360° indoor panorama. Importing this package does not load torch."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from panoseg.inputs import Limits
     from panoseg.outputs import Segmentation
     from panoseg.segmenter import Segmenter, load
+
+# Torch reads this at its first allocation. Without huge pages, a sixth of a CPU's time goes to page faults.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 __all__ = [
     "DeviceError",

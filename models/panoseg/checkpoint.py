@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from pydantic import BaseModel, TypeAdapter
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from panoseg import catalog
@@ -68,7 +68,8 @@ def from_description(text: str, state: dict[str, Tensor]) -> Checkpoint:
 def write(checkpoint: Checkpoint, path: Path) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in checkpoint.state.items()}
     with atomic_path(path) as partial:
-        save_file(tensors, partial, metadata={"panoseg": describe(checkpoint)})
+        # save_file would let no other user read it, such as the one in a container.
+        partial.write_bytes(save(tensors, metadata={"panoseg": describe(checkpoint)}))
 
 
 def open_model(model: str) -> Checkpoint:

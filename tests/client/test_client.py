@@ -22,7 +22,7 @@ from panoseg_client import (
     replies,
     uploads,
 )
-from serving import photo, serving_in_thread, write_balanced
+from serving import photo, serving_in_thread
 
 CROPPED = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description xmlns:GPano="http://ns.google.com/photos/1.0/panorama/" GPano:ProjectionType="equirectangular"
@@ -32,9 +32,8 @@ GPano:CroppedAreaImageHeightPixels="32" GPano:CroppedAreaLeftPixels="0" GPano:Cr
 
 
 @pytest.fixture(scope="module")
-def segmenter(tiny_checkpoint, tmp_path_factory):
-    path = tmp_path_factory.mktemp("balanced") / "tiny.safetensors"
-    return panoseg.load(write_balanced(tiny_checkpoint, path), device="cpu")
+def segmenter(tiny_checkpoint):
+    return panoseg.load(tiny_checkpoint, device="cpu")
 
 
 @pytest.fixture(scope="module")

@@ -9,12 +9,15 @@ from panoseg.backends.runtime import Runtime
 from panoseg.refine.proposals import Proposer
 
 
-@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-3), (False, 0.03)])
+@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-4), (False, 0.03)])
 @torch.inference_mode()
 def test_the_folded_mask_decoder_matches_transformers(last_tap_and_decoder, exact, tolerance):
     last_tap, decoder = last_tap_and_decoder
     pixels = torch.tensor([[16.0, 272.0], [400.0, 300.0], [720.0, 48.0]])
     oracle = SamModel.from_pretrained("facebook/sam-vit-base")
+    for layer in oracle.mask_decoder.transformer.modules():
+        if isinstance(layer, torch.nn.LayerNorm):
+            layer.eps = 1e-5  # Meta's value; transformers has 1e-6.
     expected = oracle(image_embeddings=oracle.vision_encoder.neck(last_tap), input_points=pixels[None, :, None])
 
     decoded = decoder(decoder.embed(last_tap[0], exact), (pixels + 0.5) / 1024)

@@ -70,7 +70,7 @@ def test_a_port_that_is_taken_ends_the_server_with_one_error():
     assert "already in use" in json.loads(run.stderr)["message"]
 
 
-def test_eighty_requests_and_then_sigterm(balanced_checkpoint, balanced_segmenter):
+def test_eighty_requests_and_then_sigterm(tiny_checkpoint, tiny_segmenter):
     async def burst(server):
         async with httpx.AsyncClient(base_url=server.url, timeout=300) as http:
             options = {"url": "/segment", "data": {"format": "png"}}
@@ -82,7 +82,7 @@ def test_eighty_requests_and_then_sigterm(balanced_checkpoint, balanced_segmente
             assert (await http.get("/health/live")).status_code == 200
             return await asyncio.gather(*posts)
 
-    with serving("--model", balanced_checkpoint, "--no-refine", "--device", "cpu") as server:
+    with serving("--model", tiny_checkpoint, "--no-refine", "--device", "cpu") as server:
         responses = asyncio.run(burst(server))
         assert server.process.wait(120) == 0
         log = [json.loads(line) for line in server.log().splitlines() if line.startswith("{")]
@@ -90,7 +90,7 @@ def test_eighty_requests_and_then_sigterm(balanced_checkpoint, balanced_segmente
     assert {response.status_code for response in responses} <= {200, 429, 503}
     accepted = {seed: response for seed, response in enumerate(responses) if response.is_success}
     assert len(accepted) >= 16
-    expected = np.stack([balanced_segmenter.segment(photo(seed)).labels for seed in accepted])
+    expected = np.stack([tiny_segmenter.segment(photo(seed)).labels for seed in accepted])
     for index, response in enumerate(accepted.values()):
         agreement = (expected == np.asarray(Image.open(io.BytesIO(response.content)))).mean(axis=(1, 2))
         assert np.flatnonzero(agreement > 0.8).tolist() == [index]

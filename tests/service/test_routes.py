@@ -14,8 +14,8 @@ from serving import photo, serving_in_thread
 PHOTO = {"rgb": ("photo.png", photo(0))}
 
 
-def test_json_and_png_hold_the_python_apis_labels(http, balanced_segmenter):
-    expected = balanced_segmenter.segment(photo(0)).labels
+def test_json_and_png_hold_the_python_apis_labels(http, tiny_segmenter):
+    expected = tiny_segmenter.segment(photo(0)).labels
     reply = http.post("/segment", files=PHOTO).raise_for_status().json()
     png = http.post("/segment", files=PHOTO, data={"format": "png"})
     for content in (base64.b64decode(reply["labels_png"]), png.content):

@@ -62,6 +62,8 @@ def export(model: str | os.PathLike[str], out: Path, part: Part = "whole") -> No
 
 def write_export(source: Checkpoint, out: Path, part: Part) -> None:
     require_onnx()
+    from onnxscript.optimizer import fold_constants, remove_unused_nodes
+
     runtime = Runtime(torch.device("cpu"), torch.float32, exact=False)
     network, config = restore(source, runtime), source.config
     module: nn.Module
@@ -79,17 +81,20 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=out) as partial, warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
+        program = torch.onnx.export(
             module.eval(),
             tuple(torch.empty(2, *shape) for shape in inputs.values()),  # An example of one would fix the batch size.
-            Path(partial, GRAPH),
             input_names=list(inputs),
             output_names=["logits", "last_tap"] if has_last_tap else ["logits"],
             dynamic_shapes=({0: "batch"},) * len(inputs),
             opset_version=OPSET,
-            external_data=True,
+            optimize=False,  # Its rewrites take half of the time. ONNX Runtime makes its own as it loads.
             verbose=False,
         )
+        assert program is not None
+        fold_constants(program.model)
+        remove_unused_nodes(program.model)
+        program.save(Path(partial, GRAPH), external_data=True)
         Path(partial, DESCRIPTION).write_text(checkpoint.describe(source), encoding="utf-8")
         # The description marks an export as complete, so it moves last.
         for file in sorted(Path(partial).iterdir(), key=lambda file: file.name == DESCRIPTION):

@@ -109,4 +109,5 @@ class MaskDecoder(nn.Module):
 def _subpixels(x: Tensor, conv: nn.ConvTranspose2d) -> Tensor:
     """A 2 x 2 transposed convolution at stride 2 as one matrix product: [..., C] -> [..., 4, C']."""
     assert conv.bias is not None
-    return F.linear(x, conv.weight.permute(2, 3, 1, 0).flatten(0, 2), conv.bias.repeat(4)).unflatten(-1, (4, -1))
+    weight = conv.weight.permute(2, 3, 1, 0).flatten(0, 2)
+    return torch.unflatten(F.linear(x, weight, conv.bias.repeat(4)), -1, (4, -1))

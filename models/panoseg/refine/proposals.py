@@ -12,7 +12,7 @@ from torch import Tensor
 
 from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
-from panoseg.networks.encoders import Encoder, sam
+from panoseg.networks.encoders import SamEncoder, sam
 from panoseg.networks.panosamic import PanoSAMicConfig
 from panoseg.networks.panosamic.network import views_of
 from panoseg.refine import merge
@@ -37,8 +37,10 @@ class Proposer:
         self.prompts = points.split(64 if runtime.on_gpu else 4)
 
     @cached_property
-    def encoder(self) -> Encoder:
-        return frozen_encoder(self.config, self.runtime)
+    def encoder(self) -> SamEncoder:
+        encoder = frozen_encoder(self.config, self.runtime)
+        assert isinstance(encoder, SamEncoder)
+        return encoder
 
     @torch.inference_mode()
     def encode(self, images: Tensor) -> Generator[None, None, Tensor]:
@@ -46,10 +48,13 @@ class Proposer:
         images = F.interpolate(self.runtime.upload(images), sam.SIZE, mode="bilinear", antialias=True)
         encoder, taps = self.encoder, []
         for image in views_of(images[None]).flatten(0, 2):
-            with self.runtime.computing():
-                taps.append(encoder(image[None])[-1])
-            yield
-        return torch.cat(taps).unflatten(0, (-1, len(images)))
+            x = image[None]
+            for layer in (encoder.embed, *encoder.blocks):
+                with self.runtime.computing():
+                    x = layer(x)
+                yield
+            taps.append(encoder.tap(-1, x))
+        return torch.unflatten(torch.cat(taps), 0, (-1, len(images)))
 
     @torch.inference_mode()
     def propose(self, last_tap: Tensor) -> Generator[None, None, Tensor]:

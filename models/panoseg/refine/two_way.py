@@ -26,7 +26,7 @@ class ImageTokens:
 
 
 def _heads(x: Tensor) -> Tensor:
-    return x.unflatten(-1, (HEADS, -1)).transpose(-3, -2)
+    return torch.unflatten(x, -1, (HEADS, -1)).transpose(-3, -2)
 
 
 class Attention(nn.Module):

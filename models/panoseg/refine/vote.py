@@ -33,4 +33,4 @@ def vote(labels: NDArray[np.uint8], proposals: NDArray[np.bool_]) -> NDArray[np.
 def resize_nearest(values: NDArray[_Value], size: tuple[int, ...]) -> NDArray[_Value]:
     """Move ids or depths to another grid, without mixing them."""
     rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(size, values.shape, strict=True))
-    return values.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(values.take(rows, axis=0).take(columns, axis=1))

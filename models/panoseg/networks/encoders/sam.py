@@ -81,11 +81,6 @@ class GlobalBlock(SamBlock):
             k, v = torch.cat([k, padding_k], dim=2), torch.cat([v, padding_v], dim=2)
         return self.finish(x, self.attend(q, k, v).view(x.shape))
 
-    def tap(self, output: Tensor) -> Tensor:
-        if self.padding_output is None:
-            return output
-        return torch.cat([output, self.padding_output.expand(output.shape[0], -1, -1, -1)], dim=1)
-
 
 class SamEncoder(nn.Module):
     """Taps have 64 rows when `padded`, as the released heads expect, and the picture's 32 otherwise."""
@@ -101,15 +96,22 @@ class SamEncoder(nn.Module):
         )
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        x = self._embed(images)
+        x = self.embed(images)
         taps = []
-        for block in self.blocks:
+        for index, block in enumerate(self.blocks):
             x = block(x)
-            if isinstance(block, GlobalBlock):
-                taps.append(block.tap(x))
+            if index in self.spec.tapped:
+                taps.append(self.tap(index, x))
         return taps
 
-    def _embed(self, images: Tensor) -> Tensor:
+    def tap(self, index: int, output: Tensor) -> Tensor:
+        """A global block's output, with the reused rows below it."""
+        padding = self.blocks[index].padding_output
+        if not isinstance(padding, Tensor):
+            return output
+        return torch.cat([output, padding.expand(output.shape[0], -1, -1, -1)], dim=1)
+
+    def embed(self, images: Tensor) -> Tensor:
         x: Tensor = self.patches(images)
         assert self.patches.projection.bias is not None
         blank = self.patches.projection.bias.expand(x.shape[0], self.rows - x.shape[1], SIDE, -1)
@@ -136,7 +138,7 @@ class SamEncoder(nn.Module):
     def _stand_in_padding(self) -> dict[str, Tensor]:
         with Image.open(STAND_IN) as picture:
             image = torch.from_numpy(np.array(picture.convert("RGB"))).permute(2, 0, 1)
-        x = self._embed(image[None].to(self.positions))
+        x = self.embed(image[None].to(self.positions))
         padding = {}
         for index, block in enumerate(self.blocks):
             before, x = x, block(x)

@@ -67,12 +67,12 @@ class Block(nn.Module):
         self.fc1 = nn.Linear(spec.width, 4 * spec.width)
         self.fc2 = nn.Linear(4 * spec.width, spec.width)
 
-    def split_heads(self, qkv: Tensor) -> tuple[Tensor, ...]:
+    def split_heads(self, qkv: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """[N, tokens, 3C] -> q, k and v, each [N, heads, tokens, C / heads]."""
-        return qkv.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        q, k, v = qkv.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        return q, k, v
 
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         """Everything after the attention."""
         x = x + self.proj(attended)
-        update: Tensor = self.fc2(F.gelu(self.fc1(self.norm2(x))))
-        return x + update
+        return torch.add(x, self.fc2(F.gelu(self.fc1(self.norm2(x)))))
