@@ -6,7 +6,7 @@ import torch
 import panoseg
 from panoseg import checkpoint
 from panoseg.catalog import STANFORD2D3DS_CLASSES
-from panoseg.networks import PanoSAMicConfig, build
+from panoseg.networks import PanoSAMicConfig, RelSF4PassConfig, build
 
 
 def write_tiny(path, modalities):
@@ -35,6 +35,18 @@ def tiny_checkpoint(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_depth_checkpoint(tmp_path_factory):
     return write_tiny(tmp_path_factory.mktemp("models") / "tiny-depth.safetensors", modalities=3)
+
+
+@pytest.fixture(scope="session")
+def tiny_rel_checkpoint(tmp_path_factory):
+    shape = {"widths": (8, 8, 16, 16), "depths": (1, 1, 1, 1), "decoder_width": 8}
+    config = RelSF4PassConfig(3, size=(128, 256), backbone="resnet-18", **shape)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        state = build(config).trained.state_dict()
+    path = tmp_path_factory.mktemp("models") / "tiny-rel.safetensors"
+    checkpoint.write(checkpoint.Checkpoint(config, ("a", "b", "c"), state), path)
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,9 @@ from panoseg.backends import Backend
 from panoseg.backends.loading import open_backend
 from panoseg.backends.runtime import Runtime
 from panoseg.errors import InferenceError, InputError
+from panoseg.geometry.rel import NO_GRAVITY, shows_gravity
 from panoseg.inputs import Limits, Panorama, Source, read_panorama
-from panoseg.networks import MODALITIES, network_input
-from panoseg.networks.panosamic import PanoSAMicConfig
+from panoseg.networks import MODALITIES, PanoSAMicConfig, RelSF4PassConfig, network_input
 from panoseg.options import DEFAULT_MODEL, BackendName, Precision
 from panoseg.outputs import Segmentation
 from panoseg.refine.proposals import DEFAULT_SAM, Proposer
@@ -51,7 +51,7 @@ class Segmenter:
         self.name, self.backend, self.limits = name, first.name, limits
         self.classes, self.licence, self.size = first.classes, first.licence, first.config.size
         self.modalities = MODALITIES[: max(self._heads)]
-        self.device, self.precision = str(runtime.device), runtime.precision
+        self.device, self.precision = str(runtime.device), first.precision
         self.max_batch = runtime.max_batch(replace(first.config, modalities=len(self.modalities)))
 
     def segment(
@@ -92,7 +92,11 @@ class Segmenter:
         panorama = read_panorama(rgb, depth, normals, depth_unit, size=self.size, limits=self.limits)
         arrays = (panorama.rgb, panorama.depth, panorama.normals)[:count]
         images = network_input(replace(self._config, modalities=count), *(torch.tensor(array) for array in arrays))
-        return Job(panorama, refine, images, panorama.warnings + unused, _milliseconds_since(started))
+        warnings = panorama.warnings + unused
+        levels_depth = isinstance(self._config, RelSF4PassConfig) and count > 1
+        if levels_depth and not shows_gravity(torch.tensor(panorama.depth)):
+            warnings += (NO_GRAVITY,)
+        return Job(panorama, refine, images, warnings, _milliseconds_since(started))
 
     def predict(self, jobs: Sequence[Job]) -> list[Prediction]:
         """Run the network, on one batch for each head that the jobs need."""

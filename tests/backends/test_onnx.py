@@ -6,12 +6,10 @@ import pytest
 import torch
 
 import panoseg
-from panoseg import checkpoint
 from panoseg.backends import loading
 from panoseg.backends.export import export
 from panoseg.backends.onnx import OnnxBackend
 from panoseg.backends.runtime import Runtime
-from panoseg.networks import RelSF4PassConfig, build
 
 
 def assert_same_answers(model, exported, room, modalities):
@@ -44,14 +42,8 @@ def test_a_decoder_export_runs_behind_pytorchs_encoder(tiny_depth_checkpoint, ro
             OnnxBackend(tmp_path, Runtime(torch.device("cuda:0"), torch.float32, exact=True))
 
 
-def test_rel_sf4pass_exports_whole(room, tmp_path):
-    config = RelSF4PassConfig(
-        3, size=(128, 256), backbone="resnet-18", widths=(8, 8, 16, 16), depths=(1, 1, 1, 1), decoder_width=8
-    )
-    torch.manual_seed(0)
-    path = tmp_path / "rel.safetensors"
-    checkpoint.write(checkpoint.Checkpoint(config, ("a", "b", "c"), build(config).trained.state_dict()), path)
+def test_rel_sf4pass_exports_whole(tiny_rel_checkpoint, room, tmp_path):
     with pytest.raises(panoseg.ModelError, match="whole"):
-        export(path, tmp_path / "export", part="decoder")
-    export(path, tmp_path / "export")
-    assert_same_answers(path, panoseg.load(tmp_path / "export", device="cpu"), room, 2)
+        export(tiny_rel_checkpoint, tmp_path / "export", part="decoder")
+    export(tiny_rel_checkpoint, tmp_path / "export")
+    assert_same_answers(tiny_rel_checkpoint, panoseg.load(tmp_path / "export", device="cpu"), room, 2)

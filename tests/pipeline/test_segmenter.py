@@ -42,6 +42,15 @@ def test_a_model_that_needs_more_names_the_field(tiny_depth_checkpoint, room):
         assert refusal.value.field == field
 
 
+def test_a_model_that_levels_depth_warns_when_it_cannot(tiny_rel_checkpoint, room):
+    segmenter = panoseg.load(tiny_rel_checkpoint)
+    assert segmenter.segment(room / "rgb.png", room / "depth_mm.png").warnings == ()
+    only_floor = np.array(Image.open(room / "depth_mm.png"))
+    only_floor[:420] = 0
+    [warning] = segmenter.segment(room / "rgb.png", only_floor, depth_unit="mm").warnings
+    assert "gravity" in warning
+
+
 def test_logits_that_are_not_finite_are_an_error(tiny_checkpoint, tmp_path, room):
     broken = checkpoint.read(tiny_checkpoint)
     broken.state["decoder.classifier.bias"] = torch.full((13,), torch.nan)

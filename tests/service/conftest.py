@@ -1,5 +1,9 @@
 import threading
 
+import pytest
+
+from serving import serving_in_thread
+
 
 class Held:
     """The tiny segmenter, whose batches are recorded, wait for `gate`, and fail when `fault(jobs)` raises."""
@@ -20,3 +24,14 @@ class Held:
         assert self.gate.wait(120)
         self.fault(jobs)
         return self._segmenter.predict(jobs)
+
+
+@pytest.fixture
+def held(tiny_segmenter):
+    return Held(tiny_segmenter)
+
+
+@pytest.fixture(scope="module")
+def http(tiny_segmenter):
+    with serving_in_thread(tiny_segmenter, refine=False) as http:
+        yield http

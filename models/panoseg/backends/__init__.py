@@ -15,6 +15,7 @@ class Output(NamedTuple):
 
 class Backend(Protocol):
     name: BackendName
+    precision: str
     config: Config
     classes: tuple[str, ...]
     licence: str

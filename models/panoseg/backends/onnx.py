@@ -31,10 +31,12 @@ class OnnxBackend:
         self.config, self.classes, self.licence = described.config, described.classes, described.licence
         self.runtime = runtime
         self.session = _session(folder / GRAPH, runtime)
-        self.encoder = None
+        # The graph is float32, whatever was asked for. The precision applies only to an encoder left in PyTorch.
+        padded = isinstance(self.config, PanoSAMicConfig) and self.config.padded
+        self.encoder, self.precision = None, "fp32-tuned" if padded else "fp32"
         if "taps" in (source.name for source in self.session.get_inputs()):
             assert isinstance(self.config, PanoSAMicConfig)
-            self.encoder = frozen_encoder(self.config, runtime)
+            self.encoder, self.precision = frozen_encoder(self.config, runtime), runtime.precision
 
     def __call__(self, images: Tensor) -> Output:
         if self.encoder is None:

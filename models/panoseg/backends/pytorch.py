@@ -62,7 +62,7 @@ class TorchBackend:
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self.config, self.classes, self.licence = checkpoint.config, checkpoint.classes, checkpoint.licence
-        self.runtime = runtime
+        self.runtime, self.precision = runtime, runtime.precision
         self.network = restore(checkpoint, runtime)
         if isinstance(self.network, PanoSAMic):
             self.network.encoder = frozen_encoder(self.network.config, runtime)

@@ -17,6 +17,7 @@ from panoseg.geometry.sphere import points, turn
 Blend = Literal["flat", "upright"]
 """The surfaces on which EGVIA mixes in height: flat ones (the paper's text) or upright ones (its code and scores)."""
 
+NO_GRAVITY = "too few floors and walls to find gravity: the panorama is taken to be level"
 MISSING = 255
 _TINY = 1e-6
 
@@ -33,8 +34,14 @@ def rel(depth: ArrayLike, blend: Blend = "flat") -> NDArray[np.uint8]:
         raise InputError("blend", f"expected 'flat' or 'upright', not {blend!r}")
     scene = _level(torch.from_numpy(metres))
     if not scene.gravity_found:
-        warnings.warn("too few floors and walls to find gravity: the panorama is taken to be level", stacklevel=2)
+        warnings.warn(NO_GRAVITY, stacklevel=2)
     return _rel(scene, blend).permute(1, 2, 0).to(torch.uint8, memory_format=torch.contiguous_format).numpy()
+
+
+def shows_gravity(depth: Tensor) -> bool:
+    """Whether REL and HHA can level this depth map [H, W], judged from about 128 of its rows."""
+    step = max(1, len(depth) // 128)
+    return bool(_level(depth[step // 2 :: step, step // 2 :: step]).gravity_found)
 
 
 def rel_image(depth: Tensor, blend: Blend = "flat") -> Tensor:
