@@ -36,7 +36,7 @@ _META_NAMES = {
     r"upscale_layer_norm": "output_upscaling.1",
     r"upscale_conv2": "output_upscaling.3",
     r"\.layer_norm": ".norm",
-    r"point_embed\.": "point_embeddings.",
+    r"\.point_embed\.": ".point_embeddings.",
     r"^shared_image_embedding\.positional_embedding": "prompt_encoder.pe_layer.positional_encoding_gaussian_matrix",
     r"layers\.0\.(?=weight|bias)": "layers.1.",
     r"proj_in": "layers.0",

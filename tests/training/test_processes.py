@@ -67,6 +67,7 @@ def test_a_killed_run_resumes_to_the_same_weights(recipe_file, tmp_path):
             time.sleep(0.01)
         process.kill()
     assert not (killed / "model.safetensors").exists()
+    time.sleep(1)  # TensorBoard orders its files by the second in their names.
     fit(read_recipe(recipe_file, [*settings, "train.workers=1"]))
 
     first, second = (checkpoint.read(folder / "model.safetensors").state for folder in (whole, killed))
