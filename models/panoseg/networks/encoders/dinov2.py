@@ -1,4 +1,4 @@
-"""DINOv2 (Oquab et al., 2023) for one fixed image size."""
+"""DINOv2 for one fixed image size."""
 
 import torch
 import torch.nn.functional as F

@@ -1,4 +1,4 @@
-"""SAM's image encoder (Kirillov et al., 2023) for 512 x 1024 panoramas.
+"""SAM's image encoder for 512 x 1024 panoramas.
 
 SAM pads a panorama to a square, so half of its tokens are padding. Token rows 42 to 63 share no window with the
 picture and barely depend on it: after `reuse_padding`, they come from a stand-in panorama and are not computed.

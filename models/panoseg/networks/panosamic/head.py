@@ -1,5 +1,7 @@
 """The trained part of PanoSAMic: fusion, the decoder, and the blend of two views."""
 
+from collections.abc import Iterable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -22,24 +24,27 @@ def horizontal_position_code(columns: int, width: int, device: torch.device) -> 
 
 
 class Decoder(nn.Module):
-    """Fused taps [B V, 2h, 2w, C] -> each view's logits [B, V, 4h, 4w, K], or [B, V, 2h, 2w, K] if narrow."""
+    """Each fused tap [B V, 2h, 2w, C] -> each view's logits [B, V, 4h, 4w, K], or [B, V, 2h, 2w, K] if narrow."""
 
     def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
         rows, columns = config.grid
-        self.views = config.views
+        self.views, self.taps = config.views, config.taps
         self.narrow = config.narrow
         self.mix = nn.Linear(config.taps * config.neck_widths[1], config.decoder_width)
         self.norm = MapNorm((4 * rows, 4 * columns), config.decoder_width, per_element=not config.narrow)
         self.classifier = nn.Linear(config.decoder_width, config.classes)
 
-    def forward(self, fused: Tensor) -> Tensor:
-        # `mix` is linear, so it runs before the enlargement, and on the position code alone.
-        x = self.mix(fused)
+    def forward(self, fused: Iterable[Tensor]) -> Tensor:
+        # `mix` is linear, so it runs on one tap at a time, before the enlargement, and on the position code alone.
+        x: Tensor = self.mix.bias
+        for tap, weight in zip(fused, self.mix.weight.chunk(self.taps, dim=1), strict=True):
+            x = x + F.linear(tap, weight)
         x = (x if self.narrow else up(x)).unflatten(0, (-1, self.views))
         if self.views == 2 and not self.narrow:
-            x = x + F.linear(horizontal_position_code(x.shape[3], fused.shape[-1], x.device), self.mix.weight)
-        logits: Tensor = self.classifier(F.gelu(self.norm(x)))
+            x = x + F.linear(horizontal_position_code(x.shape[3], self.mix.in_features, x.device), self.mix.weight)
+        x = self.norm(x)
+        logits: Tensor = self.classifier(F.gelu(x))
         return logits.float()
 
 
@@ -76,6 +81,6 @@ class Head(nn.Module):
 
     def forward(self, taps: Tensor) -> Tensor:
         used = taps.flatten(0, 1).unbind(2)[-len(self.fusion) :]
-        views = self.decoder(torch.cat([block(tap) for block, tap in zip(self.fusion, used, strict=True)], dim=-1))
+        views = self.decoder(block(tap) for block, tap in zip(self.fusion, used, strict=True))
         logits: Tensor = views[:, 0] if self.blend is None else self.blend(views)
         return (up(logits) if self.decoder.narrow else logits).permute(0, 3, 1, 2)

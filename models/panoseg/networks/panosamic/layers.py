@@ -22,7 +22,10 @@ class MapNorm(nn.Module):
         x = x - x.mean(dim=(-2, -1), keepdim=True).mean(dim=-3, keepdim=True)
         squares = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square()
         variance = squares.mean(dim=(-3, -2), keepdim=True) / x.shape[-1]
-        return torch.addcmul(self.bias, x * torch.rsqrt(variance + 1e-5), self.weight)
+        scale = torch.rsqrt(variance + 1e-5)
+        if x.requires_grad:
+            return torch.addcmul(self.bias, x * scale, self.weight)
+        return x.mul_(scale).mul_(self.weight).add_(self.bias)
 
 
 class WrapConv(nn.Module):
