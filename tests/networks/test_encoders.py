@@ -7,7 +7,7 @@ from segment_anything.modeling.image_encoder import add_decomposed_rel_pos
 from transformers import Dinov2Model
 
 from panoseg.networks import PanoSAMicConfig
-from panoseg.networks.encoders import relative_attention
+from panoseg.networks.encoders import EncoderSpec, SamEncoder, relative_attention
 from panoseg.networks.encoders.vit import DEVIATION, MEAN
 
 
@@ -43,6 +43,19 @@ def test_relative_attention_matches_segment_anything(monkeypatch, form, elements
     queries = 6 * query_rows
     attended = relative_attention.relative_attention(q[:, :, :queries], k, v, 6, row_table, column_table)
     torch.testing.assert_close(attended, expected[:, :queries], atol=1e-4, rtol=1e-4)
+
+
+@torch.inference_mode()
+def test_sam_runs_in_bfloat16_on_a_float32_residual(tmp_path, monkeypatch):
+    monkeypatch.setenv("PANOSEG_CACHE", str(tmp_path))
+    torch.manual_seed(0)
+    encoder, image = SamEncoder(EncoderSpec("facebook/sam-toy", 16, 8, 1)), 255 * torch.rand(1, 3, 512, 1024)
+    with torch.autocast("cpu", torch.bfloat16):
+        encoder.reuse_padding()
+        tuned = encoder(image)[-1]
+    exact = encoder(image)[-1]
+    assert (tuned.dtype, tuned.shape) == (torch.float32, exact.shape)
+    assert 0 < (tuned - exact)[:, :32].norm() / exact[:, :32].norm() < 0.02
 
 
 def test_an_encoder_has_no_values_until_they_are_loaded():

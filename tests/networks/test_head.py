@@ -31,6 +31,17 @@ def test_every_weight_of_each_ablation_learns(change):
 
 
 @torch.no_grad()
+def test_a_released_head_runs_in_bfloat16():
+    torch.manual_seed(0)
+    config = replace(NARROW, projection=None)
+    head, taps = Head(config), torch.randn(1, *config.taps_shape)
+    with torch.autocast("cpu", torch.bfloat16):
+        tuned = head(taps)
+    assert tuned.dtype == torch.float32
+    assert 0 < (tuned - head(taps)).norm() / tuned.norm() < 0.02
+
+
+@torch.no_grad()
 def test_a_narrow_head_hides_the_break_at_each_views_seam():
     torch.manual_seed(0)
     ramp = torch.linspace(0, 1, 128)[:, None].expand(1, 2, 8, 128, 5)  # each view jumps by 1 at its own seam

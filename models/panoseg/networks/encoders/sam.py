@@ -45,7 +45,7 @@ class SamBlock(Block):
         self.column_table = nn.Parameter(torch.zeros(2 * side - 1, spec.width // spec.heads))
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        return relative_attention(q, k, v, self.side, self.row_table, self.column_table)
+        return relative_attention(q, k, v, self.side, self.row_table.to(q.dtype), self.column_table.to(q.dtype))
 
 
 class WindowBlock(SamBlock):

@@ -50,8 +50,10 @@ class PatchEmbedding(nn.Module):
         self.register_buffer("deviation", torch.tensor(DEVIATION, device="cpu")[:, None, None], persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        tokens: Tensor = self.projection((images - self.mean) / self.deviation)
-        return tokens.permute(0, 2, 3, 1).float().contiguous()  # [N, h, w, C]
+        # Sixteen bits would cut a smooth depth image into bands.
+        with torch.autocast(images.device.type, enabled=False):
+            tokens: Tensor = self.projection((images - self.mean) / self.deviation)
+        return tokens.permute(0, 2, 3, 1).contiguous()  # [N, h, w, C]
 
 
 class Block(nn.Module):
