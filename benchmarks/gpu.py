@@ -31,7 +31,11 @@ def seed_encoders(folder: Path, encoder: str) -> SamModel:
     torch.manual_seed(0)
     spec = ENCODERS[encoder]
     vision = {"hidden_size": spec.width, "num_hidden_layers": spec.blocks, "num_attention_heads": spec.heads}
-    sam = SamModel(SamConfig(vision | {"global_attn_indexes": list(spec.tapped)})).eval().requires_grad_(False)
+    sam = (
+        SamModel(SamConfig(vision_config=vision | {"global_attn_indexes": list(spec.tapped)}))
+        .eval()
+        .requires_grad_(False)
+    )
     for weight in sam.vision_encoder.parameters():
         if weight.ndim > 1:
             weight.normal_(std=0.02)
