@@ -6,7 +6,17 @@ from torch import Tensor
 from panoseg.networks.panosamic import PanoSAMic, PanoSAMicConfig
 from panoseg.networks.rel_sf4pass import RelSF4Pass, RelSF4PassConfig
 
-__all__ = ["ARCHITECTURES", "MODALITIES", "Config", "Network", "architecture_of", "build", "network_input"]
+__all__ = [
+    "ARCHITECTURES",
+    "MODALITIES",
+    "Config",
+    "Network",
+    "PanoSAMicConfig",
+    "RelSF4PassConfig",
+    "architecture_of",
+    "build",
+    "network_input",
+]
 
 Config = PanoSAMicConfig | RelSF4PassConfig
 Network = PanoSAMic | RelSF4Pass
