@@ -20,6 +20,9 @@ def test_two_replicas_keep_answering_when_one_is_killed(tiny_checkpoint, tiny_se
         "HF_HUB_CACHE": HF_HUB_CACHE,
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: use loopback, and look for no outside route
+        # Beside other tests, Ray's proxy can take longer to start than Ray allows by default.
+        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "120",
+        "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": "120",
         "PANOSEG_MODEL": str(tiny_checkpoint),
         "PANOSEG_DEVICE": "cpu",
         "PANOSEG_REFINE": "false",
