@@ -1,5 +1,6 @@
-"""What the benchmarks share: timers, a memory probe and the report."""
+"""What the benchmarks share: timers, a memory probe, a large photo and the report."""
 
+import io
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from PIL import Image
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -36,6 +38,16 @@ def peak_megabytes(work: Callable[[], object]) -> float:
         finished.set()
         watcher.join()
     return (max(samples) - samples[0]) / 1e6
+
+
+def camera_jpeg(photo: Path, width: int) -> bytes:
+    """The photo with a sensor's noise, since a smooth enlargement would decode faster than a real one."""
+    with Image.open(photo) as image:
+        pixels = np.array(image.convert("RGB").resize((width, width // 2), Image.Resampling.BICUBIC))
+    noise = np.random.default_rng(0).integers(0, 10, (*pixels.shape[:2], 1), np.uint8)
+    stream = io.BytesIO()
+    Image.fromarray(np.minimum(pixels, 246) + noise).save(stream, "JPEG", quality=92)
+    return stream.getvalue()
 
 
 def distance(found: np.ndarray, reference: np.ndarray) -> float:

@@ -3,27 +3,18 @@
 Usage: python benchmarks/http_overhead.py [MODEL] [REPEATS]
 """
 
-import io
 import statistics
 import sys
 import time
 from pathlib import Path
 
-from PIL import Image
-
 import panoseg
-from harness import check, report, seconds
+from harness import camera_jpeg, check, report, seconds
 from panoseg.catalog import BUNDLED
 from panoseg_client import Client
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from serving import serving
-
-
-def sample(width: int) -> bytes:
-    with Image.open(BUNDLED / "sample.jpg") as image:
-        image.resize((width, width // 2), Image.Resampling.LANCZOS).save(buffer := io.BytesIO(), "JPEG", quality=92)
-    return buffer.getvalue()
 
 
 def compare(segmenter: panoseg.Segmenter, client: Client, photo: bytes, repeats: int) -> dict[str, float]:
@@ -46,7 +37,8 @@ def main(model: str = "indoor", repeats: str = "5") -> None:
     segmenter = panoseg.load(model)
     segmenter.warm_up()
     with serving("--model", model, "--no-refine") as server, Client(server.url) as client:
-        rows = [{"width": width, **compare(segmenter, client, sample(width), int(repeats))} for width in (1024, 6144)]
+        photos = {width: camera_jpeg(BUNDLED / "sample.jpg", width) for width in (1024, 6144)}
+        rows = [{"width": width, **compare(segmenter, client, photo, int(repeats))} for width, photo in photos.items()]
     report(f"HTTP overhead: {segmenter.name}, {segmenter.device}, {segmenter.precision}", rows)
     for row in rows:
         check(f"client over Python API, {row['width']} wide", row["ratio"], at_most=1.05)

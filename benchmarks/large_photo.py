@@ -12,26 +12,15 @@ import sys
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 from PIL import Image
 
 import panoseg
-from harness import check, peak_megabytes, report, seconds
+from harness import camera_jpeg, check, peak_megabytes, report, seconds
 from panoseg.catalog import BUNDLED
 from panoseg.options import DEFAULT_MODEL, Format
 from panoseg.outputs import render
 
 FORMATS: tuple[Format, ...] = ("png", "json", "overlay")
-
-
-def camera_jpeg(width: int) -> bytes:
-    """The sample with a sensor's noise, since a smooth enlargement would decode faster than a real photo."""
-    with Image.open(BUNDLED / "sample.jpg") as sample:
-        pixels = np.array(sample.resize((width, width // 2), Image.Resampling.BICUBIC))
-    noise = np.random.default_rng(0).integers(0, 10, (*pixels.shape[:2], 1), np.uint8)
-    stream = io.BytesIO()
-    Image.fromarray(np.minimum(pixels, 246) + noise).save(stream, "JPEG", quality=92)
-    return stream.getvalue()
 
 
 def decode_whole(photo: bytes) -> None:
@@ -45,7 +34,7 @@ def main() -> bool:
     parser.add_argument("--width", type=int, default=11008)
     options = parser.parse_args()
 
-    small, large = camera_jpeg(1024), camera_jpeg(options.width)
+    small, large = (camera_jpeg(BUNDLED / "sample.jpg", width) for width in (1024, options.width))
     segmenter = panoseg.load(options.model)
     labelled = segmenter.segment(small)
 

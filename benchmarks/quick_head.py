@@ -1,11 +1,12 @@
-"""The baseline that `indoor` must beat: a plain three-layer head on the same frozen DINOv2-base, on the same folds.
+"""The baseline that a bundled head must beat: a plain three-layer head on the same frozen encoder, on the same folds.
 
 First cross-validate training/recipes/indoor.toml as its header says, which also fills the feature cache. Then:
 
-    python benchmarks/quick_head.py PANORAMAS runs/indoor
+    python benchmarks/quick_head.py PANORAMAS runs/indoor [RECIPE]
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from harness import check, report
-from panoseg.networks.panosamic.layers import WrapConv
+from panoseg.networks.layers import WrapConv
 from panoseg_training.datasets import UNLABELLED, open_dataset
 from panoseg_training.features import feature_path, read_features
 from panoseg_training.losses import class_weights
@@ -48,7 +49,7 @@ def quick_fold(recipe: Recipe) -> Confusion:
     examples = []
     for entry in dataset.train + dataset.held_out:
         sample = load_sample(entry, dataset, config.size, modalities=1)
-        taps = read_features(feature_path(recipe.cache.folder, config, sample.images(config)))
+        taps = read_features(feature_path(recipe.cache.folder, replace(config, views=1), sample.images(config)))
         examples.append((taps[0, 0], sample.labels))
     train, held_out = examples[: len(dataset.train)], examples[len(dataset.train) :]
     pixels = sum(labels.flatten().bincount(minlength=256)[: config.classes] for _, labels in train)
@@ -72,19 +73,19 @@ def quick_fold(recipe: Recipe) -> Confusion:
     return sum(confusion(truth.numpy(), p, config.classes) for (_, truth), p in zip(held_out, predicted, strict=True))
 
 
-def main(panoramas: str, runs: str) -> None:
+def main(panoramas: str, runs: str, recipe_file: str | Path = RECIPE) -> None:
     overrides = [f"data.root={panoramas}", "data.hold_out=true", "data.folds=3", f"output.folder={runs}"]
-    recipe = read_recipe(RECIPE, overrides)
+    recipe = read_recipe(recipe_file, overrides)
     quick = Scores.of(sum(quick_fold(run) for run in recipe.runs()), recipe.data.classes)
     print("quick head:", quick.model_dump_json(exclude={"confusion"}), flush=True)
     folds = [Scores.model_validate_json(RunFolder(run.output.folder).validation.read_text()) for run in recipe.runs()]
     ours = Scores.of(np.sum([fold.confusion for fold in folds], axis=0), recipe.data.classes)
     rows = [
         {"Head": name, "mIoU": scores.miou, "Pixel accuracy": scores.pixel_accuracy, **scores.iou}
-        for name, scores in (("quick", quick), ("indoor", ours))
+        for name, scores in (("quick", quick), (Path(recipe_file).stem, ours))
     ]
     report("Cross-validation by site, three folds pooled", rows)
-    check("mIoU above the quick head", ours.miou - quick.miou, at_least=0.2)
+    check("mIoU above the quick head", ours.miou - quick.miou, at_least=6)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,10 @@ from panoseg.catalog import STANFORD2D3DS_CLASSES
 from panoseg.networks import PanoSAMicConfig, RelSF4PassConfig, build
 
 
-def write_tiny(path, modalities):
+def write_tiny(path, modalities, **settings):
     """The real DINOv2-small on a 64 x 128 grid, under a seeded head: quick, and its labels follow the picture."""
-    config = PanoSAMicConfig(
-        "dinov2-small", 13, modalities, size=(64, 128), projection=16, neck_widths=(16, 16), decoder_width=16
-    )
+    shape = {"size": (64, 128), "projection": 16, "neck_widths": (16, 16), "decoder_width": 16}
+    config = PanoSAMicConfig("dinov2-small", 13, modalities, **shape, **settings)
     with torch.random.fork_rng():
         torch.manual_seed(0)
         network = build(config).eval().requires_grad_(False)
@@ -35,6 +34,13 @@ def tiny_checkpoint(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_depth_checkpoint(tmp_path_factory):
     return write_tiny(tmp_path_factory.mktemp("models") / "tiny-depth.safetensors", modalities=3)
+
+
+@pytest.fixture(scope="session")
+def tiny_sided_checkpoint(tmp_path_factory):
+    """Built as the bundled models are."""
+    path = tmp_path_factory.mktemp("models") / "tiny-sided.safetensors"
+    return write_tiny(path, modalities=3, second_view="staggered", depth_side_width=4)
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,8 @@ from panoseg.files import atomic_path
 from panoseg.networks import ARCHITECTURES, Config, architecture_of
 from panoseg.networks.panosamic import PanoSAMicConfig, released
 
-FORMAT_VERSION = 1
+# Version 2 added config fields, whose defaults are what version 1 meant.
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

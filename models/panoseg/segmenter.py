@@ -16,10 +16,17 @@ from panoseg.backends.runtime import Runtime
 from panoseg.errors import InferenceError, InputError
 from panoseg.geometry.rel import NO_GRAVITY, shows_gravity
 from panoseg.inputs import Limits, Panorama, Source, read_panorama
-from panoseg.networks import MODALITIES, PanoSAMicConfig, RelSF4PassConfig, network_input
+from panoseg.networks import (
+    MODALITIES,
+    PanoSAMicConfig,
+    RelSF4PassConfig,
+    needed_modalities,
+    network_input,
+    sam_encoder,
+)
 from panoseg.options import DEFAULT_MODEL, BackendName, Precision
 from panoseg.outputs import Segmentation
-from panoseg.refine.proposals import DEFAULT_SAM, Proposer
+from panoseg.refine.proposals import Proposer
 
 
 @dataclass(frozen=True)
@@ -44,15 +51,20 @@ class Segmenter:
     """A loaded model. `segment` does everything; a server calls its three steps itself, to batch and overlap them."""
 
     def __init__(self, name: str, heads: Sequence[Callable[[], Backend]], runtime: Runtime, limits: Limits) -> None:
-        """Each of `heads` takes one more modality than the one before. All but the first load when first needed."""
+        """Each of `heads` takes one more modality than the one before. All but the first load when first needed.
+
+        A head with optional modalities stands for several.
+        """
         first = heads[0]()
-        self._config, self._runtime = first.config, runtime
-        self._heads = dict(enumerate(heads, first.config.modalities))
+        needed = needed_modalities(first.config)
+        optional = first.config.modalities - needed
+        self._heads = dict(enumerate([heads[0]] * optional + list(heads), needed))
+        self._config, self._runtime = replace(first.config, modalities=max(self._heads)), runtime
         self.name, self.backend, self.limits = name, first.name, limits
         self.classes, self.licence, self.size = first.classes, first.licence, first.config.size
-        self.modalities = MODALITIES[: max(self._heads)]
+        self.modalities, self.needed_modalities = MODALITIES[: self._config.modalities], MODALITIES[:needed]
         self.device, self.precision = str(runtime.device), first.precision
-        self.max_batch = runtime.max_batch(replace(first.config, modalities=len(self.modalities)))
+        self.max_batch = runtime.max_batch(self._config)
 
     def segment(
         self,
@@ -91,7 +103,7 @@ class Segmenter:
         count, unused = self._modalities_for(depth is not None, normals is not None)
         panorama = read_panorama(rgb, depth, normals, depth_unit, size=self.size, limits=self.limits)
         arrays = (panorama.rgb, panorama.depth, panorama.normals)[:count]
-        images = network_input(replace(self._config, modalities=count), *(torch.tensor(array) for array in arrays))
+        images = network_input(self._config, *(torch.tensor(array) for array in arrays))
         warnings = panorama.warnings + unused
         levels_depth = isinstance(self._config, RelSF4PassConfig) and count > 1
         if levels_depth and not shows_gravity(torch.tensor(panorama.depth)):
@@ -112,7 +124,7 @@ class Segmenter:
         timings = dict(result.timings_ms)
         if last_tap is None:
             started = time.perf_counter()
-            last_tap = yield from proposer.encode(prediction.job.images)
+            last_tap = yield from proposer.encode(prediction.job.images[: len(self.needed_modalities)])
             timings["refine_encoder"] = _milliseconds_since(started)
         started = time.perf_counter()
         proposals = yield from proposer.propose(last_tap)
@@ -125,23 +137,21 @@ class Segmenter:
             head().warm_up(torch.zeros(1, count, 3, *self.size, device=self._runtime.device), self.max_batch)
         if refine:
             proposer = self._proposer
-            if self._own_sam is None:
+            if sam_encoder(self._config) is None:
                 _ = proposer.encoder
-
-    @property
-    def _own_sam(self) -> str | None:
-        config = self._config
-        return config.encoder if isinstance(config, PanoSAMicConfig) and config.spec.is_sam else None
 
     @cached_property
     def _proposer(self) -> Proposer:
-        return Proposer(self._runtime, self._own_sam or DEFAULT_SAM)
+        config = self._config
+        if isinstance(config, PanoSAMicConfig) and sam_encoder(config):
+            return Proposer(self._runtime, config.encoder, config.staggered)
+        return Proposer(self._runtime)
 
     def _modalities_for(self, has_depth: bool, has_normals: bool) -> tuple[int, tuple[str, ...]]:
         """How many modalities the network will take, and a warning for each upload that it will not."""
         given = 1 + has_depth + (has_depth and has_normals)
-        if given < min(self._heads):
-            needed = ", ".join(MODALITIES[: min(self._heads)])
+        if given < len(self.needed_modalities):
+            needed = ", ".join(self.needed_modalities)
             raise InputError(MODALITIES[given], f"missing: the model {self.name} needs all of {needed}")
         count, warnings = min(given, len(self.modalities)), []
         if has_depth and count < 2:

@@ -24,11 +24,13 @@ def assert_same_answers(model, exported, room, modalities):
             np.testing.assert_allclose(ours.result.logits, expected.result.logits, atol=2e-3)
 
 
-def test_the_back_end_exports_on_first_use_only(tiny_checkpoint, room, tmp_path, monkeypatch):
+def test_the_back_end_exports_once_for_any_number_of_modalities(tiny_sided_checkpoint, room, tmp_path, monkeypatch):
     monkeypatch.setenv("PANOSEG_CACHE", str(tmp_path))
-    panoseg.load(tiny_checkpoint, device="cpu", backend="onnx")
+    panoseg.load(tiny_sided_checkpoint, device="cpu", backend="onnx")
     monkeypatch.setattr(loading, "write_export", lambda *_: pytest.fail("exported twice"))
-    assert_same_answers(tiny_checkpoint, panoseg.load(tiny_checkpoint, device="cpu", backend="onnx"), room, 1)
+    exported = panoseg.load(tiny_sided_checkpoint, device="cpu", backend="onnx")
+    for modalities in (1, 2, 3):
+        assert_same_answers(tiny_sided_checkpoint, exported, room, modalities)
 
 
 def test_a_decoder_export_runs_behind_pytorchs_encoder(tiny_depth_checkpoint, room, tmp_path):

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -81,3 +82,11 @@ def test_a_name_can_set_the_depth_threshold(tiny_depth_checkpoint):
     )
     with pytest.raises(panoseg.ModelError, match="above 0"):
         panoseg.load(f"{tiny_depth_checkpoint}:depth_threshold_m=far")
+
+
+def test_a_file_of_format_1_gives_the_logits_that_its_release_gave(room):
+    segmenter = panoseg.load(room.parent / "format_1.safetensors", device="cpu", precision="fp32")
+    logits = segmenter.segment(room / "rgb.png", room / "depth_mm.png").logits
+    np.testing.assert_allclose(logits[:, ::5, ::7], np.load(room.parent / "format_1_logits.npy"), atol=1e-3)
+    with pytest.raises(panoseg.InputError, match="depth"):
+        segmenter.segment(room / "rgb.png")

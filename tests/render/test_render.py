@@ -11,8 +11,9 @@ from panoseg.geometry.normals import normals_from_depth
 from panoseg.geometry.sphere import rays
 from panoseg_training.render import building, render_rooms
 from panoseg_training.render.camera import shoot
-from panoseg_training.render.layout import random_room
+from panoseg_training.render.layout import Room
 from panoseg_training.render.materials import Material
+from panoseg_training.render.odd import OddRoom
 from panoseg_training.render.sample import living_room
 from panoseg_training.render.scene import Frame, centred
 from panoseg_training.render.sensor import degrade
@@ -37,7 +38,7 @@ def files(folder):
 @pytest.fixture(scope="module")
 def shots():
     generators = map(np.random.default_rng, range(8))
-    return [shoot(random_room(rng), SIZE, 1, rng) for rng in generators]
+    return [shoot(Room(rng).furnish(), SIZE, 1, rng) for rng in generators]
 
 
 def test_an_empty_room_is_exact():
@@ -123,3 +124,11 @@ def test_the_bundled_sample_shows_the_living_room():
     depth = np.array(Image.open(folder / "sample_depth.png"))[4::8, 4::8] / 1000
     assert np.abs(photo - shot.rgb).mean() < 8
     assert np.median(np.abs(depth - shot.depth)) < 0.02
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_odd_room_is_closed_and_leaves_the_camera_free(seed):
+    rng = np.random.default_rng(seed)
+    shot = shoot(OddRoom(rng).furnish(), SIZE, 0, rng)
+    assert np.mean(shot.depth > 0.1) > 0.99
+    assert {CLASSES[label] for label in np.unique(shot.labels)} > {"floor", "wall", "ceiling", "clutter"}

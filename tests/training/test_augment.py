@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from panoseg.catalog import STANFORD2D3DS_CLASSES as CLASSES
 from panoseg.geometry.normals import normals_from_depth
 from panoseg.geometry.rel import rel_image
 from panoseg_training.augment import augmented, flipped, scaled_crop
@@ -18,8 +19,8 @@ def sample(room):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_normals_still_belong_to_the_depth(sample, seed):
-    settings = Augment(flip=True, roll=True, tilt=25 * (seed % 2))
-    moved = augmented(sample, settings, np.random.default_rng(seed))
+    settings = Augment(flip=True, roll=True, tilt=25 * (seed % 2), stretch=1 + (seed > 2) / 2)
+    moved = augmented(sample, settings, CLASSES, np.random.default_rng(seed))
     known = moved.depth > 0
     cosines = ((moved.normals / 127.5 - 1) * -normals_from_depth(moved.depth)).sum(-1)
     walls = known & (moved.labels == 11)
@@ -36,7 +37,7 @@ def test_a_flip_mirrors_loa(sample):
 
 
 def test_permuting_channels_moves_nothing_else(sample):
-    moved = augmented(sample, Augment(permute_channels=True), np.random.default_rng(0))
+    moved = augmented(sample, Augment(permute_channels=True), CLASSES, np.random.default_rng(0))
     assert not moved.rgb.equal(sample.rgb)
     assert moved.rgb.sort(-1).values.equal(sample.rgb.sort(-1).values)
     assert moved.normals.equal(sample.normals)
@@ -56,3 +57,26 @@ def test_crops_keep_labels_over_their_pixels_and_cross_the_seam(scale):
         assert (int(cropped[0, -1]) - int(cropped[0, 0])) % 128 == pytest.approx(33 / scale, abs=1.5)
         crossed |= bool(cropped[0, -1] < cropped[0, 0])
     assert crossed
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("prop", "drawn_on", "label"), [("boards", "wall", "board"), ("tripods", "floor", "clutter")])
+def test_a_prop_is_labelled_where_it_is_drawn(sample, prop, drawn_on, label, seed):
+    moved = augmented(sample, Augment(**{prop: 1}), CLASSES, np.random.default_rng(seed))
+    relabelled, repainted = moved.labels != sample.labels, (moved.rgb != sample.rgb).any(-1)
+    assert (moved.labels[relabelled] == CLASSES.index(label)).any()
+    assert (sample.labels[relabelled] == CLASSES.index(drawn_on)).float().mean() > 0.95
+    assert repainted[relabelled].float().mean() > 0.99
+    near = torch.nn.functional.max_pool2d(relabelled[None].float(), 9, 1, 4)[0] > 0
+    assert near[repainted].float().mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_caps_and_colours_leave_the_labels(sample, seed):
+    capped = augmented(sample, Augment(caps=1), CLASSES, np.random.default_rng(seed))
+    assert capped.rgb[24:-24].equal(sample.rgb[24:-24])
+    assert capped.rgb[[0, -1]].float().std(1).max() < 1
+    tinted = augmented(sample, Augment(colour=0.5), CLASSES, np.random.default_rng(seed))
+    assert 1 < (tinted.rgb.float() - sample.rgb).abs().mean() < 80
+    assert capped.labels.equal(sample.labels)
+    assert tinted.labels.equal(sample.labels)

@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import panoseg
 from panoseg import checkpoint
+from panoseg.backends.runtime import Runtime
 from panoseg.errors import InputError
 from panoseg.networks import build
 from panoseg_training.datasets import open_dataset
@@ -109,7 +110,7 @@ def test_cached_examples_are_the_encoding_of_what_their_labels_show(recipe_file,
     network = build(config)
     examples = CachedExamples(recipe, dataset, config)
     examples.prepare()
-    examples.encode(examples.missing(), network, torch.device("cpu"))
+    examples.encode(examples.missing(), Runtime.choose("cpu", "fp32"))
 
     def forms(path):
         with Image.open(path) as image:

@@ -1,30 +1,44 @@
-"""Moving the camera. Depth is moved before REL or HHA is computed from it, so they need no care of their own."""
+"""Other views of a panorama. Depth is moved before REL or HHA is computed from it, so they need no care."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from panoseg.geometry import sphere
+from panoseg.geometry.normals import MISSING_NORMAL
+from panoseg_training import props
 from panoseg_training.datasets import UNLABELLED
 from panoseg_training.recipe import Augment
 from panoseg_training.samples import Sample
 
 MIRROR = torch.diag(torch.tensor([-1.0, 1.0, 1.0]))
-MISSING_NORMAL = 128
 
 
-def augmented(sample: Sample, settings: Augment, rng: np.random.Generator) -> Sample:
-    if settings.flip and rng.random() < 0.5:
+def augmented(sample: Sample, settings: Augment, classes: tuple[str, ...], rng: np.random.Generator) -> Sample:
+    def chance(share: float) -> bool:
+        return share > 0 and rng.random() < share
+
+    if chance(settings.flip / 2):
         sample = flipped(sample)
     if settings.roll:
         sample = rolled(sample, int(rng.integers(sample.labels.shape[1])))
-    if settings.tilt:
+    if chance(settings.boards):
+        sample = props.with_boards(sample, classes, rng)
+    if settings.tilt or settings.stretch > 1:
         pitch, roll = rng.uniform(-settings.tilt, settings.tilt, 2)
-        sample = rotated(sample, sphere.rotation(pitch=pitch, roll=roll))
+        stretch = settings.stretch ** rng.uniform(-1, 1, 2) if settings.stretch > 1 else (1, 1)
+        sample = warped(sample, torch.tensor([*stretch, 1]).float().diag() @ sphere.rotation(pitch=pitch, roll=roll))
+    if chance(settings.tripods):
+        sample = props.with_tripod(sample, classes, rng)
+    elif chance(settings.caps):
+        sample = capped(sample, rng)
+    if settings.colour:
+        sample = recoloured(sample, settings.colour, rng)
     if settings.permute_channels:
         sample = replace(sample, rgb=sample.rgb[..., rng.permutation(3).tolist()])
     return sample
@@ -40,12 +54,34 @@ def rolled(sample: Sample, columns: int) -> Sample:
     return _moved(sample, lambda image, _: image.roll(columns, 1), pose.T)
 
 
-def rotated(sample: Sample, pose: Tensor) -> Sample:
-    def rotate(image: Tensor, mode: sphere.Mode) -> Tensor:
-        planes = torch.atleast_3d(image).permute(2, 0, 1)
-        return sphere.rotate(planes, pose, mode).permute(1, 2, 0).reshape(image.shape)
+def warped(sample: Sample, matrix: Tensor) -> Sample:
+    """What a camera with this pose sees. A matrix that is not a rotation also shrinks the room along its axes."""
+    directions = sphere.turn(sphere.rays((len(sample.labels), sample.labels.shape[1])), matrix)
 
-    return _moved(sample, rotate, pose.T)
+    def warp(image: Tensor, mode: sphere.Mode) -> Tensor:
+        planes = torch.atleast_3d(image).permute(2, 0, 1)
+        return sphere.sample(planes, directions, mode).permute(1, 2, 0).reshape(image.shape)
+
+    moved = _moved(sample, warp, matrix.T)
+    return moved if moved.depth is None else replace(moved, depth=moved.depth / directions.square().sum(-1).sqrt())
+
+
+def recoloured(sample: Sample, strength: float, rng: np.random.Generator) -> Sample:
+    """Another exposure, contrast, saturation and white balance."""
+    gain, gamma, saturation = np.exp(strength * rng.uniform(-1, 1, 3) * (0.5, 0.7, 1))
+    rgb = (sample.rgb / 255) ** gamma * torch.tensor(gain * np.exp(rng.normal(0, 0.12 * strength, 3))).float()
+    rgb = torch.lerp(rgb.mean(-1, keepdim=True), rgb, saturation)
+    return replace(sample, rgb=(255 * rgb).round().clamp(0, 255).byte())
+
+
+def capped(sample: Sample, rng: np.random.Generator) -> Sample:
+    """Black or blurred poles, as scanners leave them. The labels there stay, for the model to guess."""
+    rgb = sample.rgb.numpy().copy()
+    rows, black = round(len(rgb) * rng.uniform(0.08, 0.17)), rng.random() < 0.5
+    for cap in (rgb[rows::-1], rgb[-rows - 1 :]):  # From its rim to its pole.
+        rim = cv2.blur(cap[:1], (len(rgb) // 8, 1))
+        cap[1:] = 0 if black else rim + np.linspace(0, 1, rows)[:, None, None] * (rim.mean(1) - rim)
+    return replace(sample, rgb=torch.from_numpy(rgb))
 
 
 def scaled_crop(
@@ -78,5 +114,6 @@ def _moved(sample: Sample, move: Callable[[Tensor, sphere.Mode], Tensor], turn: 
 
 
 def _turned(normals: Tensor, turn: Tensor) -> Tensor:
-    turned = (sphere.turn(normals - 127.5, turn) + 127.5).round().clamp(0, 255).byte()
+    vectors = sphere.turn(normals - 127.5, turn)
+    turned = (127.5 * vectors / vectors.square().sum(-1, keepdim=True).sqrt() + 127.5).round().clamp(0, 255).byte()
     return torch.where((normals == MISSING_NORMAL).all(-1, keepdim=True), normals, turned)

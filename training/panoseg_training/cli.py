@@ -110,12 +110,13 @@ def render(
     count: Annotated[int, typer.Option(min=1, help="How many rooms.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Room i uses seed + i.")] = 0,
     height: Annotated[int, typer.Option(min=16, max=4096, help="The width is twice this.")] = 512,
-    samples: Annotated[int, typer.Option(min=1, help="Light paths per pixel.")] = 8,
+    samples: Annotated[int, typer.Option(min=0, help="Light paths per pixel. With 0, the colours are flat.")] = 8,
     clean: Annotated[bool, typer.Option("--clean", help="No sensor holes or noise in the depth.")] = False,
+    odd: Annotated[bool, typer.Option("--odd", help="Odder rooms and furniture, to train a depth side.")] = False,
 ) -> None:
     """Render furnished rooms with exact depth, normals and labels."""
     with _plain_errors():
         from panoseg_training.render import render_rooms
 
-        rooms = render_rooms(out, count, seed=seed, size=(height, 2 * height), samples=samples, clean=clean)
+        rooms = render_rooms(out, count, seed=seed, size=(height, 2 * height), samples=samples, clean=clean, odd=odd)
         console.print(f"wrote {len(list(progress(rooms, 'Rendering', count)))} rooms to {out}")

@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import TypeVar
 
@@ -10,9 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from panoseg.backends.runtime import Runtime
 from panoseg.networks import Config
 from panoseg.networks.panosamic import PanoSAMic, PanoSAMicConfig
-from panoseg.networks.panosamic.head import STRIDE
+from panoseg.networks.panosamic.config import STRIDE
+from panoseg.networks.panosamic.views import stagger
 from panoseg.networks.rel_sf4pass import RelSF4PassConfig
 from panoseg_training import distributed
 from panoseg_training.augment import augmented, flipped, scaled_crop
@@ -20,6 +23,7 @@ from panoseg_training.console import ahead, console, progress
 from panoseg_training.datasets import Dataset, Entry
 from panoseg_training.features import feature_path, read_features, write_features
 from panoseg_training.mosaic import Mosaics, Variant
+from panoseg_training.props import check_props
 from panoseg_training.recipe import Recipe
 from panoseg_training.samples import Sample, load_sample
 
@@ -28,20 +32,27 @@ T = TypeVar("T")
 ORDER, PANORAMA, CROP = range(3)
 
 
-class Examples(torch.utils.data.Dataset[tuple[Tensor, Tensor]], ABC):
+class Examples(torch.utils.data.Dataset[tuple[Tensor, ...]], ABC):
     """Indexed by step: this process's share of that batch, as inputs and labels."""
 
     def __init__(self, recipe: Recipe, dataset: Dataset, config: Config) -> None:
         self.recipe = recipe
         self.dataset = dataset
         self.config = config
+        if recipe.augment.boards or recipe.augment.tripods:
+            check_props(dataset.classes, config.modalities)
         self.per_epoch = len(dataset.train) * recipe.augment.crops
         share = recipe.train.batch // distributed.processes()
         self.places = range(distributed.rank() * share, (distributed.rank() + 1) * share)
 
     @abstractmethod
+    def prepare(self) -> Tensor:
+        """Reads every file once, so that a bad one stops the run now. Gives each class's training pixels."""
+
     def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
-        """A panorama's input as a batch of one, and its labels on the model's grid."""
+        """A panorama's images as a batch of one, and its labels on the model's grid."""
+        sample = self._load(entry)
+        return sample.images(self.config)[None], sample.labels
 
     def _for_each(self, work: Callable[[Entry], T]) -> dict[Entry, T]:
         mine = distributed.share(self.dataset.train + self.dataset.held_out)
@@ -74,7 +85,6 @@ class ImageExamples(Examples):
     """Network inputs, decoded and augmented afresh at every step."""
 
     def prepare(self) -> Tensor:
-        """Reads every file once, so that a bad one stops the run now. Gives each class's training pixels."""
         pixels = self._for_each(lambda entry: self._count(self._load(entry).labels))
         return torch.stack([pixels[entry] for entry in self.dataset.train]).sum(0)
 
@@ -82,15 +92,11 @@ class ImageExamples(Examples):
         images, labels = zip(*self._examples(step), strict=True)
         return torch.stack(images), torch.stack(labels)
 
-    def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
-        sample = self._load(entry)
-        return sample.images(self.config)[None], sample.labels
-
     def _examples(self, step: int) -> Iterator[tuple[Tensor, Tensor]]:
         settings = self.recipe.augment
         for number, positions in groupby(self._positions(step), lambda position: position // settings.crops):
             entry, rng = self._draw(number)
-            sample = augmented(self._load(entry), settings, rng)
+            sample = augmented(self._load(entry), settings, self.dataset.classes, rng)
             images = sample.images(self.config)
             for position in positions:
                 if isinstance(self.config, RelSF4PassConfig):
@@ -101,18 +107,26 @@ class ImageExamples(Examples):
 
 
 class CachedExamples(Examples):
-    """Taps from the feature cache, and labels that were decoded once. Variant 0 is the panorama as it is."""
+    """Taps from the feature cache, and labels that were decoded once. Variant 0 is the panorama as it is.
+
+    A staggered head's variants have one view each, and variant 1 is its second view.
+    """
 
     config: PanoSAMicConfig
     variants: dict[Entry, list[Variant]]
     mosaics: Mosaics | None = None
 
+    @property
+    def cached(self) -> PanoSAMicConfig:
+        """The config that one file's taps are of."""
+        return replace(self.config, views=1) if self.config.staggered else self.config
+
     def prepare(self) -> Tensor:
         """Finds every variant's file and labels. Gives each class's training pixels."""
         self.variants = self._for_each(self._variants)
-        pixels = torch.stack([self._count(self.variants[entry][0].labels) for entry in self.dataset.train]).sum(0)
+        variants = [variant for entry in self.dataset.train for variant in self.variants[entry]]
+        pixels = torch.stack([self._count(variant.labels) for variant in variants]).sum(0)
         if self.recipe.cache.strips > 1:
-            variants = [variant for entry in self.dataset.train for variant in self.variants[entry]]
             self.mosaics = Mosaics(variants, pixels, self.config.grid[1], self.recipe.cache.strips)
         return pixels
 
@@ -127,15 +141,17 @@ class CachedExamples(Examples):
         distributed.barrier()
         return list(absent.values())
 
-    def encode(self, missing: list[tuple[Entry, int]], network: PanoSAMic, device: torch.device) -> None:
+    def encode(self, missing: list[tuple[Entry, int]], runtime: Runtime) -> None:
+        network = PanoSAMic(self.cached)
+        network.load_pretrained()
+        network.to(runtime.device).eval()
         console.print(f"Encoding {len(missing)} panoramas and variants into {self.recipe.cache.folder}")
         mine = distributed.share(missing)
         for entry, index in progress(mine, "Encoding", len(mine)):
             images = self._vary(self._load(entry), index).images(self.config)
-            with torch.no_grad():
-                write_features(
-                    network.encode(images[None].to(device), images_per_pass=1)[0], self.variants[entry][index].features
-                )
+            with runtime.computing():
+                taps = network.encode(images[None].to(runtime.device), runtime.images_per_pass)
+            write_features(taps[0], self.variants[entry][index].features)
         distributed.barrier()
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
@@ -153,15 +169,15 @@ class CachedExamples(Examples):
             return taps.flip(0), labels.roll(labels.shape[1] // 2, 1)
         return taps, labels
 
-    def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
-        plain = self.variants[entry][0]
-        return read_features(plain.features)[None], plain.labels
+    def plain_taps(self, entry: Entry) -> Tensor:
+        """Of a held-out panorama, as a batch of one."""
+        return torch.cat([read_features(variant.features) for variant in self.variants[entry]])[None]
 
     def _variants(self, entry: Entry) -> list[Variant]:
         plain = self._load(entry)
-        count = 1 if entry in self.dataset.held_out else self.recipe.cache.variants
+        count = 1 + self.config.staggered if entry in self.dataset.held_out else self.recipe.cache.variants
         return [
-            Variant(feature_path(self.recipe.cache.folder, self.config, sample.images(self.config)), sample.labels)
+            Variant(feature_path(self.recipe.cache.folder, self.cached, sample.images(self.config)), sample.labels)
             for sample in (self._vary(plain, index) for index in range(count))
         ]
 
@@ -169,7 +185,11 @@ class CachedExamples(Examples):
         """Seeded by the picture and not by the run, so that runs share their variants. Odd ones are mirrored."""
         if index == 0:
             return sample
+        if self.config.staggered:
+            if index == 1:
+                return Sample(stagger(sample.rgb.permute(2, 0, 1)).permute(1, 2, 0), stagger(sample.labels))
+            index -= 1
         settings = self.recipe.augment
         rng = np.random.default_rng([int.from_bytes(hashlib.sha256(sample.rgb.numpy().tobytes()).digest()), index])
         mirrored = flipped(sample) if settings.flip and index % 2 else sample
-        return augmented(mirrored, settings.model_copy(update={"flip": False}), rng)
+        return augmented(mirrored, settings.model_copy(update={"flip": False}), self.dataset.classes, rng)

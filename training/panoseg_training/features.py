@@ -17,6 +17,7 @@ def feature_path(folder: Path, config: PanoSAMicConfig, images: Tensor) -> Path:
     The name is a hash of the pixels, so it follows the size, the modalities, the depth settings and the augmentation.
     """
     encoder = f"{config.encoder}{'-padded' if config.padded else ''}-views{config.views}"
+    encoder += "-staggered" * config.staggered
     digest = hashlib.sha256(repr(tuple(images.shape)).encode())
     digest.update(images.contiguous().numpy().data)
     return folder / encoder / f"{digest.hexdigest()[:32]}.safetensors"

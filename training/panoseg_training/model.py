@@ -10,8 +10,8 @@ from torch import nn
 from panoseg import catalog, checkpoint, networks
 from panoseg.checkpoint import Checkpoint
 from panoseg.errors import InputError
-from panoseg.networks import Config
-from panoseg.networks.panosamic import PanoSAMicConfig
+from panoseg.networks import Config, DepthSideConfig, PanoSAMicConfig
+from panoseg.networks.panosamic.config import STRIDE
 from panoseg_training.datasets import Dataset
 from panoseg_training.recipe import Model
 from panoseg_training.samples import load_sample
@@ -19,6 +19,8 @@ from panoseg_training.text import explain
 
 # How many panoramas the depth threshold is measured on.
 DEPTH_SAMPLE = 64
+# What the names of a depth side's tensors start with, in a head's state.
+DEPTH_SIDE = "depth_side."
 
 
 def read_start(model: Model) -> Checkpoint | None:
@@ -27,13 +29,50 @@ def read_start(model: Model) -> Checkpoint | None:
     start = checkpoint.read(catalog.locate(model.start_from))
     if (found := networks.architecture_of(start.config)) != model.architecture:
         raise InputError("model.start_from", f"is a {found} model; set model.architecture to that")
-    return start
+    return without_depth_side(start)
+
+
+def without_depth_side(model: Checkpoint) -> Checkpoint:
+    """A head is always trained alone."""
+    if not (isinstance(model.config, PanoSAMicConfig) and model.config.depth_side):
+        return model
+    state = {name: tensor for name, tensor in model.state.items() if not name.startswith(DEPTH_SIDE)}
+    return replace(model, config=replace(model.config, modalities=1, depth_side_width=0), state=state)
+
+
+def read_depth_side(name: str, config: Config, classes: tuple[str, ...]) -> Checkpoint:
+    """The depth side that a model is or has, checked against the head that it will join."""
+    side = checkpoint.read(catalog.locate(name))
+    if isinstance(side.config, PanoSAMicConfig) and side.config.depth_side:
+        state = {key.removeprefix(DEPTH_SIDE): value for key, value in side.state.items() if key.startswith(DEPTH_SIDE)}
+        side = replace(side, config=side.config.depth_side, state=state)
+    if not isinstance(side.config, DepthSideConfig):
+        raise InputError("model.depth_side_from", f"{name} has no depth side")
+    if not (isinstance(config, PanoSAMicConfig) and config.narrow and config.modalities == 1):
+        raise InputError("model.depth_side_from", "needs a narrow PanoSAMic head that learns from RGB alone")
+    if side.classes != classes:
+        raise InputError("model.depth_side_from", f"has other classes: {', '.join(side.classes)}")
+    if (needed := tuple(STRIDE * length for length in side.config.size)) != config.size:
+        raise InputError("model.depth_side_from", f"needs model.size = {list(needed)}")
+    return side
+
+
+def with_depth_side(head: Checkpoint, side: Checkpoint) -> Checkpoint:
+    assert isinstance(head.config, PanoSAMicConfig)
+    assert isinstance(side.config, DepthSideConfig)
+    config = replace(
+        head.config,
+        modalities=side.config.modalities,
+        depth_side_width=side.config.width,
+        depth_threshold_m=side.config.depth_threshold_m,
+    )
+    return replace(head, config=config, state=head.state | {DEPTH_SIDE + key: side.state[key] for key in side.state})
 
 
 def model_config(model: Model, dataset: Dataset, start: Checkpoint | None = None) -> Config:
     config_type, _ = networks.ARCHITECTURES[model.architecture]
     given = model.model_extra or {}
-    known = [field.name for field in fields(config_type) if field.name != "classes"]
+    known = [field.name for field in fields(config_type) if field.name not in ("classes", "depth_side_width")]
     if unknown := [key for key in given if key not in known]:
         raise InputError(f"model.{unknown[0]}", f"is not a known key; {model.architecture} has {', '.join(known)}")
     values = (asdict(start.config) if start else {}) | given | {"classes": len(dataset.classes)}

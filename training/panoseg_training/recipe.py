@@ -68,14 +68,20 @@ class Model(BaseModel):
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
-    architecture: Literal["panosamic", "rel-sf4pass"] = "panosamic"
+    architecture: Literal["panosamic", "rel-sf4pass", "depth-side"] = "panosamic"
     start_from: str | None = None
+    depth_side_from: str | None = None
 
 
 class Augment(Section):
     roll: bool = False
     flip: bool = False
     tilt: Annotated[float, Field(ge=0, le=45, strict=True)] = 0
+    stretch: Annotated[float, Field(ge=1, le=3, strict=True)] = 1
+    colour: Share = 0
+    caps: Share = 0
+    tripods: Share = 0
+    boards: Share = 0
     permute_channels: bool = False
     scale: tuple[Positive, Positive] = (1, 1)
     crops: Count = 1
@@ -154,10 +160,10 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.model.architecture == "panosamic":
-            if self.augment.scale != (1, 1) or self.augment.crops != 1:
-                raise ValueError("augment.scale and augment.crops are for rel-sf4pass, which trains on crops")
-        elif self.cache.variants or not self.loss.full_size:
+        architecture = self.model.architecture
+        if architecture != "rel-sf4pass" and (self.augment.scale != (1, 1) or self.augment.crops != 1):
+            raise ValueError("augment.scale and augment.crops are for rel-sf4pass, which trains on crops")
+        if architecture != "panosamic" and (self.cache.variants or not self.loss.full_size):
             raise ValueError("cache.variants and loss.full_size are for panosamic, whose encoder is frozen")
         return self
 

@@ -1,4 +1,4 @@
-"""One trainer for both families of networks."""
+"""One trainer for every architecture."""
 
 import math
 from contextlib import ExitStack
@@ -22,15 +22,15 @@ from panoseg.networks.rel_sf4pass import RelSF4Pass
 from panoseg_training import distributed
 from panoseg_training.console import console, progress
 from panoseg_training.datasets import Dataset, Entry, open_dataset
+from panoseg_training.depth_examples import DepthExamples
 from panoseg_training.evaluation import evaluate, targets_of_run
-from panoseg_training.examples import CachedExamples, ImageExamples
+from panoseg_training.examples import CachedExamples, Examples, ImageExamples
 from panoseg_training.losses import SegmentationLoss, class_weights
 from panoseg_training.metrics import Scores, confusion
-from panoseg_training.model import load_start, model_config, read_start
+from panoseg_training.model import load_start, model_config, read_depth_side, read_start, with_depth_side
 from panoseg_training.optimizers import build_optimizer, learning_rate
 from panoseg_training.recipe import Recipe
 from panoseg_training.run_folder import RunFolder, record_of, write_json
-from panoseg_training.samples import load_sample
 
 
 def fit(recipe: Recipe) -> list[Path]:
@@ -59,6 +59,12 @@ def fit(recipe: Recipe) -> list[Path]:
     return models
 
 
+def _examples_type(recipe: Recipe) -> type[Examples]:
+    if recipe.model.architecture == "depth-side":
+        return DepthExamples
+    return CachedExamples if recipe.cache.variants else ImageExamples
+
+
 class Trainer:
     def __init__(self, recipe: Recipe, dataset: Dataset, runtime: Runtime) -> None:
         if not dataset.train:
@@ -68,14 +74,16 @@ class Trainer:
         self.recipe = recipe
         self.dataset = dataset
         self.device = device = runtime.device
-        self.dtype = runtime.dtype
+        self.runtime = runtime
         self.folder = RunFolder(recipe.output.folder)
 
         start = read_start(recipe.model)
         self.licence = recipe.output.licence or (f"{start.licence} (inherited)" if start and start.licence else "")
         self.config = model_config(recipe.model, dataset, start)
+        side = recipe.model.depth_side_from
+        self.depth_side = read_depth_side(side, self.config, dataset.classes) if side else None
         console.print(f"{self.folder.path}: {dataset.summary}")
-        self.examples = (CachedExamples if recipe.cache.variants else ImageExamples)(recipe, dataset, self.config)
+        self.examples = _examples_type(recipe)(recipe, dataset, self.config)
         self.loss = SegmentationLoss(recipe.loss, self._class_weights(self.examples.prepare())).to(device)
 
         torch.manual_seed(recipe.train.seed)
@@ -89,7 +97,7 @@ class Trainer:
 
         self.steps = recipe.train.steps or math.ceil(recipe.train.epochs * self.examples.per_epoch / recipe.train.batch)
         self.optimizer = build_optimizer(recipe.optimizer, self.trained, self.steps)
-        self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        self.scaler = torch.GradScaler(device.type, enabled=runtime.dtype == torch.float16)
         self.average = None
         if recipe.train.ema:
             self.average = AveragedModel(self.trained, None, None, get_ema_multi_avg_fn(recipe.train.ema), True)
@@ -110,8 +118,8 @@ class Trainer:
             if distributed.rank() == 0:
                 log = stack.enter_context(SummaryWriter(str(self.folder.tensorboard), purge_step=first + 1))
             losses = []
-            for done, (inputs, labels) in enumerate(progress(batches, "Training", self.steps - first), first + 1):
-                scalars = self._step(done - 1, inputs, labels)
+            for done, batch in enumerate(progress(batches, "Training", self.steps - first), first + 1):
+                scalars = self._step(done - 1, batch)
                 losses.append(scalars["train/loss"])
                 if self.dataset.held_out and settings.validate_every and done % settings.validate_every == 0:
                     scalars["validation/miou"] = self._validate(self._weights()).miou
@@ -125,7 +133,7 @@ class Trainer:
                         losses.clear()
         self._finish()
 
-    def _step(self, step: int, inputs: Tensor, labels: Tensor) -> dict[str, float]:
+    def _step(self, step: int, batch: list[Tensor]) -> dict[str, float]:
         # Seeded by the step, dropout is the same whether or not the run was interrupted.
         torch.manual_seed(
             int(np.random.default_rng([self.recipe.train.seed, distributed.rank(), step]).integers(2**63))
@@ -136,8 +144,8 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = rate
         self.trained.train()
-        logits = self._training_logits(inputs.to(self.device, non_blocking=True))
-        loss = self.loss(logits, labels.to(self.device, non_blocking=True), step / max(self.steps - 1, 1))
+        *inputs, labels = (part.to(self.device, non_blocking=True) for part in batch)
+        loss = self.loss(self._training_logits(*inputs), labels.flatten(0, -3), step / max(self.steps - 1, 1))
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
         if not math.isfinite(value := loss.item()):
@@ -148,21 +156,22 @@ class Trainer:
             self.average.update_parameters(self.trained)
         return {"train/loss": value, "train/rate": rate}
 
-    def _training_logits(self, inputs: Tensor) -> Tensor:
-        with self._autocast():
+    def _training_logits(self, inputs: Tensor, opinion: Tensor | None = None) -> Tensor:
+        with self.runtime.arithmetic():
+            if opinion is not None:  # A depth side's two answers are scored alike.
+                return torch.stack(self.parallel(inputs, opinion), dim=1).flatten(0, 1)
             if not isinstance(self.network, PanoSAMic):
                 logits: Tensor = self.parallel(inputs)
                 return logits
             logits = self.parallel(inputs if self.recipe.cache.variants else self.network.encode(inputs))
         return self.network.enlarge(logits) if self.recipe.loss.full_size else logits[:, :, : logits.shape[3] // 2]
 
-    def _served_logits(self, entry: Entry, inputs: Tensor) -> Tensor:
+    def _served_logits(self, entry: Entry, images: Tensor) -> Tensor:
         """Unlike training, this takes every step that serving takes after the head."""
-        with self._autocast():
-            if isinstance(self.network, PanoSAMic) and self.recipe.cache.variants:
-                sample = load_sample(entry, self.dataset, self.config.size, self.config.modalities)
-                return self.network.decode(inputs, sample.images(self.config)[None].to(self.device))
-            logits: Tensor = self.network(inputs)
+        with self.runtime.arithmetic():
+            if isinstance(self.network, PanoSAMic) and isinstance(self.examples, CachedExamples):
+                return self.network.decode(self.examples.plain_taps(entry).to(self.device), images)
+            logits: Tensor = self.network(images)
             return logits
 
     @torch.no_grad()
@@ -172,8 +181,8 @@ class Trainer:
         self.trained.eval()
         matrices = []
         for entry in distributed.share(self.dataset.held_out):
-            inputs, labels = self.examples.held_out(entry)
-            predicted = self._served_logits(entry, inputs.to(self.device))[0].max(0).indices.byte().cpu()
+            images, labels = self.examples.held_out(entry)
+            predicted = self._served_logits(entry, images.to(self.device))[0].max(0).indices.byte().cpu()
             matrices.append(confusion(labels.numpy(), predicted.numpy(), self.config.classes))
         self.trained.load_state_dict(live)
         scores = Scores.of(np.sum(distributed.gather(matrices), axis=0), self.dataset.classes)
@@ -188,7 +197,7 @@ class Trainer:
         scores = self._validate(weights) if self.dataset.held_out else None
         if distributed.rank() == 0:
             model = checkpoint.Checkpoint(self.config, self.dataset.classes, weights, self.licence)
-            checkpoint.write(model, self.folder.model)
+            checkpoint.write(with_depth_side(model, self.depth_side) if self.depth_side else model, self.folder.model)
             if scores:
                 write_json(scores, self.folder.validation)
             self.folder.state.unlink()
@@ -217,12 +226,8 @@ class Trainer:
 
     def _load_backbones(self, fresh: bool) -> None:
         if isinstance(self.examples, CachedExamples):
-            assert isinstance(self.network, PanoSAMic)
             if missing := self.examples.missing():
-                encoding = PanoSAMic(self.network.config)
-                encoding.load_pretrained()
-                with self._autocast():
-                    self.examples.encode(missing, encoding.to(self.device).eval(), self.device)
+                self.examples.encode(missing, self.runtime)
         elif fresh or isinstance(self.network, PanoSAMic):
             self.network.load_pretrained()
             self.network.to(self.device).eval()
@@ -233,6 +238,3 @@ class Trainer:
         if absent := [name for name, count in zip(self.dataset.classes, pixels, strict=True) if not count]:
             console.print(f"warning: no training label holds {', '.join(absent)}; the model will not learn them")
         return class_weights(pixels, self.recipe.loss.class_weight_power)
-
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)

@@ -4,13 +4,17 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from panoseg.networks import Config
+from panoseg.networks import Config, sam_encoder
 from panoseg.options import BackendName
 
 
 class Output(NamedTuple):
     logits: Tensor  # [B, K, H, W]
     last_tap: Tensor | None = None  # [B, V, M, h, w, C], from a SAM encoder only: refinement starts from it
+
+    @classmethod
+    def of(cls, logits: Tensor, taps: Tensor, config: Config) -> "Output":
+        return cls(logits, taps[:, :, :, -1] if sam_encoder(config) else None)
 
 
 class Backend(Protocol):

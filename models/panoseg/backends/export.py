@@ -19,7 +19,8 @@ from panoseg.backends.pytorch import frozen_encoder, infer, restore
 from panoseg.backends.runtime import Runtime
 from panoseg.checkpoint import Checkpoint
 from panoseg.errors import DeviceError, ModelError
-from panoseg.networks import Network
+from panoseg.networks import Config, Network, architecture_of, needed_modalities, sam_encoder
+from panoseg.networks.depth_side import with_blanks
 from panoseg.networks.panosamic import PanoSAMic
 
 Part = Literal["whole", "decoder"]
@@ -35,16 +36,23 @@ class _Whole(nn.Module):
         self.network = network
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return tuple(tensor for tensor in infer(self.network, images) if tensor is not None)
+        return tuple(
+            tensor for tensor in infer(self.network, _complete(images, self.network.config)) if tensor is not None
+        )
 
 
 class _Decoder(nn.Module):
     def __init__(self, network: PanoSAMic) -> None:
         super().__init__()
-        self.head, self.decode = network.head, network.decode
+        self.head, self.decode, self.config = network.head, network.decode, network.config
 
     def forward(self, images: Tensor, taps: Tensor) -> Tensor:
-        return self.decode(taps, images)
+        return self.decode(taps, _complete(images, self.config))
+
+
+def _complete(images: Tensor, config: Config) -> Tensor:
+    """A graph cannot leave out its depth side, so that is given blanks for whatever was not uploaded."""
+    return with_blanks(images, config.modalities) if needed_modalities(config) < config.modalities else images
 
 
 def require_onnx() -> None:
@@ -75,8 +83,12 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
     elif isinstance(network, PanoSAMic):
         module, inputs["taps"] = _Decoder(network), network.config.taps_shape
     else:
-        raise ModelError("REL-SF4PASS has no frozen encoder to leave out: export the whole network")
-    has_last_tap = part == "whole" and isinstance(network, PanoSAMic) and network.config.spec.is_sam
+        raise ModelError(
+            f"a {architecture_of(config)} network has no frozen encoder to leave out: export the whole network"
+        )
+    axes = {name: {0: "batch"} for name in inputs}
+    if needed_modalities(config) < config.modalities:
+        axes["images"][1] = "modalities"
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     out.mkdir(parents=True, exist_ok=True)
@@ -85,8 +97,8 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
             module.eval(),
             tuple(torch.empty(2, *shape) for shape in inputs.values()),  # An example of one would fix the batch size.
             input_names=list(inputs),
-            output_names=["logits", "last_tap"] if has_last_tap else ["logits"],
-            dynamic_shapes=({0: "batch"},) * len(inputs),
+            output_names=["logits", "last_tap"] if part == "whole" and sam_encoder(config) else ["logits"],
+            dynamic_shapes=tuple(axes.values()),
             opset_version=OPSET,
             optimize=False,  # Its rewrites take half of the time. ONNX Runtime makes its own as it loads.
             verbose=False,

@@ -43,8 +43,8 @@ class OnnxBackend:
             return Output(*self._run(images=images))
         assert isinstance(self.config, PanoSAMicConfig)
         with self.runtime.computing():
-            taps = encode_views(self.encoder, images, self.config.views, self.runtime.images_per_pass)
-        return Output(self._run(images=images, taps=taps)[0], taps[:, :, :, -1] if self.config.spec.is_sam else None)
+            taps = encode_views(self.encoder, images, self.config, self.runtime.images_per_pass)
+        return Output.of(self._run(images=images, taps=taps)[0], taps, self.config)
 
     def warm_up(self, images: Tensor, max_batch: int) -> None:
         self(images)

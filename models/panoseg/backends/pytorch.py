@@ -54,7 +54,7 @@ def infer(network: Network, images: Tensor, images_per_pass: int | None = None) 
     if not isinstance(network, PanoSAMic):
         return Output(network(images).float())
     taps = network.encode(images, images_per_pass)
-    return Output(network.decode(taps, images), taps[:, :, :, -1] if network.config.spec.is_sam else None)
+    return Output.of(network.decode(taps, images), taps, network.config)
 
 
 class TorchBackend:

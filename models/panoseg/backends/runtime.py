@@ -47,8 +47,12 @@ class Runtime:
 
     @contextmanager
     def computing(self) -> Iterator[None]:
+        with torch.inference_mode(), self.arithmetic():
+            yield
+
+    @contextmanager
+    def arithmetic(self) -> Iterator[None]:
         with ExitStack() as stack:
-            stack.enter_context(torch.inference_mode())
             if self.dtype != torch.float32:
                 stack.enter_context(torch.autocast(self.device.type, self.dtype))
             elif self.on_gpu:  # cuDNN would round float32 convolutions to ten bits.

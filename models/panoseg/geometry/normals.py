@@ -8,6 +8,8 @@ from torch.nn import functional as F
 
 from panoseg.geometry.sphere import points
 
+# Each byte of a pixel that has no normal, in an image of 127.5 + 127.5 n.
+MISSING_NORMAL = 128
 _REACH = 2
 # A CPU works through strips that stay in its cache; a GPU wants few, large launches.
 _CPU_STRIP_PIXELS = 2**16

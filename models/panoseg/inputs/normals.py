@@ -3,13 +3,13 @@
 import numpy as np
 
 from panoseg.errors import InputError
+from panoseg.geometry.normals import MISSING_NORMAL
 from panoseg.inputs.align import Aligned
 from panoseg.inputs.orientation import UPRIGHT, axis_signs
 from panoseg.inputs.placement import Placement
 from panoseg.inputs.resample import level, nearest_on_sphere
 from panoseg.inputs.source import Array, Size
 
-_MISSING = 128
 _LENGTH_TOLERANCE = 0.1
 _FORMS = "an image of 127.5 + 127.5 n with (128, 128, 128) for missing, or a float array of n"
 
@@ -35,5 +35,5 @@ def normals_on_sphere(aligned: Aligned, placement: Placement, size: Size) -> Arr
     if sphere.dtype == np.uint8 and aligned.orientation == UPRIGHT and not placement.tilted:
         return sphere
     turned = (vectors * axis_signs(aligned.orientation)) @ placement.rotation.numpy().T
-    encoded = np.where(known[..., None], np.rint(127.5 + 127.5 * turned).clip(0, 255), _MISSING)
+    encoded = np.where(known[..., None], np.rint(127.5 + 127.5 * turned).clip(0, 255), MISSING_NORMAL)
     return level(encoded.astype(np.uint8), placement, "nearest")

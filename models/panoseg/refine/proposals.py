@@ -4,6 +4,7 @@ The work comes as generators that yield between short steps, so that a server ca
 """
 
 from collections.abc import Generator
+from dataclasses import replace
 from functools import cached_property
 
 import torch
@@ -14,7 +15,7 @@ from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
 from panoseg.networks.encoders import SamEncoder, sam
 from panoseg.networks.panosamic import PanoSAMicConfig
-from panoseg.networks.panosamic.network import views_of
+from panoseg.networks.panosamic.views import unstagger, views_of
 from panoseg.refine import merge
 from panoseg.refine.mask_decoder import MaskDecoder
 from panoseg.refine.merge import Masks
@@ -27,8 +28,9 @@ MIN_STABILITY = 0.95
 
 
 class Proposer:
-    def __init__(self, runtime: Runtime, encoder: str = DEFAULT_SAM) -> None:
-        self.runtime = runtime
+    def __init__(self, runtime: Runtime, encoder: str = DEFAULT_SAM, staggered: bool = False) -> None:
+        """`staggered` says that the taps will come from a model whose second view is."""
+        self.runtime, self.staggered = runtime, staggered
         self.config = PanoSAMicConfig(encoder, classes=0)
         self.decoder = MaskDecoder(self.config.spec).to(runtime.device)
         # SAM's grid of points over the padded square, less those in the padding, each at its pixel's centre.
@@ -72,6 +74,10 @@ class Proposer:
                     yield
                 modalities.append(merge.without_repeats(merge.joined(found)))
             views.append(merge.across_modalities(modalities) if len(view) > 1 else modalities[0])
+        if self.staggered:
+            width = views[1].logits.shape[-1]
+            rolled = unstagger(views[1].logits, sam.SIZE[1] // width).roll(width // 2, dims=-1)
+            views[1] = replace(views[1], logits=rolled)
         return _enlarged(merge.across_views(*views) if len(views) > 1 else views[0])
 
     def _good_masks(self, image: ImageTokens, points: Tensor) -> Masks:

@@ -15,7 +15,7 @@ from panoseg.geometry.sphere import rotation
 from panoseg.inputs.source import Array
 from panoseg.segmenter import Job, Segmenter
 from panoseg_training import distributed
-from panoseg_training.augment import rotated
+from panoseg_training.augment import warped
 from panoseg_training.console import ahead, console, progress
 from panoseg_training.datasets import UNLABELLED, Dataset, Entry, open_dataset
 from panoseg_training.evaluation.results import Fold, Labelling, PanoramaScore, Picture, PoseScore
@@ -108,7 +108,8 @@ def _open(target: Target, segmenter: Segmenter, rotations: bool) -> tuple[Datase
 
 def _load(entry: Entry, dataset: Dataset, segmenter: Segmenter) -> Sample:
     """With labels in the model's ids, which the data may list in another order."""
-    sample = load_sample(entry, dataset, segmenter.size, len(segmenter.modalities))
+    modalities = segmenter.modalities if entry.depth else segmenter.needed_modalities
+    sample = load_sample(entry, dataset, segmenter.size, len(modalities))
     ids = np.full(256, UNLABELLED, np.uint8)
     ids[: len(dataset.classes)] = [segmenter.classes.index(name) for name in dataset.classes]
     return replace(sample, labels=sample.labels.new_tensor(ids[sample.labels.numpy()]))
@@ -120,7 +121,7 @@ def _uploads(sample: Sample) -> tuple[Array, Array | None, Array | None, str]:
 
 
 def _posed(segmenter: Segmenter, sample: Sample, pose: Pose) -> tuple[Job, NDArray[np.uint8]]:
-    turned = rotated(sample, rotation(*pose))
+    turned = warped(sample, rotation(*pose))
     return segmenter.prepare(*_uploads(turned)), turned.labels.numpy()
 
 

@@ -29,13 +29,21 @@ class Shot(NamedTuple):
 
 
 def shoot(scene: Frame, size: tuple[int, int], samples: int, rng: np.random.Generator) -> Shot:
-    """Depth, normals and labels are exact at each pixel's centre; colour averages 2 x 2 rays."""
+    """Depth, normals and labels are exact at each pixel's centre; colour averages 2 x 2 rays.
+
+    With no samples the colours are flat and unlit, which is quick and enough for a network that reads depth alone.
+    """
     tracer = Tracer(scene)
     hits = tracer.trace(_directions(size))
     classes = np.array([STANFORD2D3DS_CLASSES.index(part.label) for part in scene.parts], np.uint8)
-    fine = _expose(tracer, Lighting(tracer, scene.lights, rng), (2 * size[0], 2 * size[1]), math.ceil(samples / 4))
+    if samples:
+        lighting = Lighting(tracer, scene.lights, rng)
+        fine = _expose(tracer, lighting, (2 * size[0], 2 * size[1]), math.ceil(samples / 4))
+        colours = cv2.resize(fine, size[::-1], interpolation=cv2.INTER_AREA)
+    else:
+        colours = (tracer.colour ** (1 / 2.2))[hits.triangle].reshape(*size, 3)
     return Shot(
-        (255 * cv2.resize(fine, size[::-1], interpolation=cv2.INTER_AREA)).round().astype(np.uint8),
+        (255 * colours).round().astype(np.uint8),
         hits.distance.reshape(size),
         hits.normal.reshape(*size, 3),
         classes[tracer.part[hits.triangle]].reshape(size),

@@ -10,13 +10,21 @@ from panoseg.catalog import STANFORD2D3DS_CLASSES
 from panoseg.errors import InputError
 from panoseg_training.datasets.classes import read_classes
 from panoseg_training.render.camera import shoot
-from panoseg_training.render.layout import random_room
+from panoseg_training.render.layout import Room
+from panoseg_training.render.odd import OddRoom
 from panoseg_training.render.sensor import degrade
 from panoseg_training.render.shapes import Array
 
 
 def render_rooms(
-    out: Path, count: int, *, seed: int = 0, size: tuple[int, int] = (512, 1024), samples: int = 8, clean: bool = False
+    out: Path,
+    count: int,
+    *,
+    seed: int = 0,
+    size: tuple[int, int] = (512, 1024),
+    samples: int = 8,
+    clean: bool = False,
+    odd: bool = False,
 ) -> Iterator[Path]:
     """Render the rooms numbered from `seed` into `out`, yielding each one's photo once its files are written."""
     classes = out / "classes.txt"
@@ -26,7 +34,7 @@ def render_rooms(
     classes.write_text("\n".join(STANFORD2D3DS_CLASSES) + "\n")
     for number in range(seed, seed + count):
         layout, light, sensor = np.random.default_rng(number).spawn(3)
-        shot = shoot(random_room(layout), size, samples, light)
+        shot = shoot((OddRoom if odd else Room)(layout).furnish(), size, samples, light)
         if not clean:
             shot = degrade(shot, sensor)
         name = f"room_{number:06}.png"

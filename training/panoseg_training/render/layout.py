@@ -17,23 +17,25 @@ T = TypeVar("T")
 _CAMERA_CLEARANCE = 0.4
 
 
-def random_room(rng: np.random.Generator) -> Frame:
-    return _Room(rng).furnish()
-
-
-class _Room:
+class Room:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.width, self.length, self.height = rng.uniform((3.2, 3.8, 2.5), (6.5, 8, 3.4))
-        x, y, z = rng.uniform(
-            (0.25 * self.width, 0.25 * self.length, 1.2), (0.75 * self.width, 0.75 * self.length, 1.7)
-        )
-        self.frame = Frame().at(yaw=rng.uniform(0, 360)).at(-x, -y, -z)
+        (self.width, self.length, self.height), (x, y, z) = self.plan()
+        self.frame = Frame().at(yaw=rng.uniform(0, 360), pitch=self.lean()).at(-x, -y, -z)
         self.taken: list[Array] = []
         self.claim(self.frame.at(x, y), centred(2 * _CAMERA_CLEARANCE), centred(2 * _CAMERA_CLEARANCE))
         self.paint = self.plaster()
         self.seat, self.legs, self.top = self.cloth(), self.pick([self.timber(), m.BLACK, m.STEEL]), self.veneer()
         self.is_office = rng.random() < 0.5
+
+    def plan(self) -> tuple[Array, Array]:
+        """The room's width, length and height, and the camera's place in it."""
+        width, length, _ = size = self.rng.uniform((3.2, 3.8, 2.5), (6.5, 8, 3.4))
+        return size, self.rng.uniform((0.25 * width, 0.25 * length, 1.2), (0.75 * width, 0.75 * length, 1.7))
+
+    def lean(self) -> float:
+        """How far the camera is from level, in degrees."""
+        return 0
 
     def furnish(self) -> Frame:
         floor = self.pick(
@@ -62,7 +64,7 @@ class _Room:
             if self.is_office:
                 building.panel_light(place, self.pick([0.6, 1.2]), self.pick([0.3, 0.6]), self.rng.uniform(2, 5))
             else:
-                building.pendant(place, self.rng.uniform(0.2, self.height - 2.25), self.rng.uniform(0.5, 1.5))
+                building.pendant(place, self.rng.uniform(0.2, max(0.2, self.height - 2.25)), self.rng.uniform(0.5, 1.5))
         return self.frame
 
     def scatter(self, attempts: int) -> None:
@@ -97,12 +99,12 @@ class _Room:
             self.taken.append(np.stack([low, high]))
         return free
 
-    def door(self, at: Frame, width: float) -> Opening:
+    def door(self, at: Frame, width: float) -> Opening | None:
         leaf = self.pick([m.WHITE, Material(self.pick(m.TIMBERS), m.upright_wood, 0.5), Material(self.pick(m.DYES))])
         trim = self.pick([leaf, m.WHITE])
         return building.door(at, width - self.rng.uniform(0.45, 0.55), leaf, trim, self.rng.random() < 0.5)
 
-    def window(self, at: Frame, width: float) -> Opening:
+    def window(self, at: Frame, width: float) -> Opening | None:
         sill, top = self.rng.uniform((0.4, 2), (1.1, self.height - 0.25))
         if width > 2 and not self.is_office:
             width -= 0.7

@@ -6,10 +6,13 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from panoseg.networks.depth_side import DepthSideConfig
 from panoseg.networks.encoders import ENCODERS, DinoEncoder, Encoder, EncoderSpec, SamEncoder, sam
 from panoseg.networks.encoders.vit import PIXELS_PER_TOKEN
 
 Attention = Literal["moving", "cbam", "channel", "none"]
+# Of the head's logits, in pixels.
+STRIDE = 4
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class PanoSAMicConfig:
     modalities: int = 1
     size: tuple[int, int] = sam.SIZE
     views: Literal[1, 2] = 2
+    second_view: Literal["rolled", "staggered"] = "rolled"
     taps: Literal[1, 4] = 4
     attention: Attention = "moving"
     blend_per_class: bool = False
@@ -29,6 +33,8 @@ class PanoSAMicConfig:
     dropout: float = 0.0
     # Not published with the released weights: an estimate from seven Stanford2D3DS depth maps.
     depth_threshold_m: float = 6.4
+    # Above 0, only RGB is encoded. Depth and normals are then optional, and go to a depth side of this width.
+    depth_side_width: int = 0
 
     def __post_init__(self) -> None:
         if self.encoder not in ENCODERS:
@@ -42,6 +48,10 @@ class PanoSAMicConfig:
             raise ValueError(f"size must be {sam.SIZE} for a SAM encoder, not {self.size}")
         if self.depth_threshold_m <= 0:
             raise ValueError(f"depth_threshold_m must be above 0, not {self.depth_threshold_m}")
+        if self.depth_side_width and not (self.narrow and self.modalities > 1):
+            raise ValueError("a depth side needs a narrow head, and 2 or 3 modalities")
+        if self.staggered and not (self.narrow and self.encoded == 1):
+            raise ValueError("a staggered second view needs a narrow head that encodes RGB alone")
 
     @property
     def spec(self) -> EncoderSpec:
@@ -56,6 +66,25 @@ class PanoSAMicConfig:
         enlargement comes after the classifier, and its boundaries are then moved onto the photo's edges.
         """
         return self.projection is not None
+
+    @property
+    def staggered(self) -> bool:
+        """The views' blend is then fixed, so the head can learn from one view at a time."""
+        return self.views == 2 and self.second_view == "staggered"
+
+    @property
+    def depth_side(self) -> DepthSideConfig | None:
+        if not self.depth_side_width:
+            return None
+        size = (self.size[0] // STRIDE, self.size[1] // STRIDE)
+        return DepthSideConfig(
+            self.classes, size, width=self.depth_side_width, depth_threshold_m=self.depth_threshold_m
+        )
+
+    @property
+    def encoded(self) -> int:
+        """How many modalities pass through the encoder."""
+        return 1 if self.depth_side_width else self.modalities
 
     @property
     def tap_widths(self) -> tuple[int, ...]:
@@ -76,7 +105,7 @@ class PanoSAMicConfig:
     @property
     def taps_shape(self) -> tuple[int, ...]:
         """Of one panorama: [V, M, 4, h, w, C]."""
-        return self.views, self.modalities, 4, *self.grid, self.spec.width
+        return self.views, self.encoded, 4, *self.grid, self.spec.width
 
     def empty_encoder(self) -> Encoder:
         """It has no values until `load_pretrained`, so it can never run on random ones."""
@@ -86,5 +115,7 @@ class PanoSAMicConfig:
 
     def depth_image(self, depth: Tensor) -> Tensor:
         """[..., H, W] metres -> [..., 3, H, W]: 255 at the camera, and 0 from the threshold on or where missing."""
+        if side := self.depth_side:
+            return side.depth_image(depth)
         nearness = 255 * (1 - depth.clamp(max=self.depth_threshold_m) / self.depth_threshold_m)
         return torch.stack([torch.where(depth > 0, nearness, 0)] * 3, dim=-3)

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from panoseg.networks.layers import MapNorm, WrapConv, up
 from panoseg.networks.panosamic.attention import ChannelAttention, SpatialAttention
 from panoseg.networks.panosamic.config import PanoSAMicConfig
-from panoseg.networks.panosamic.layers import MapNorm, WrapConv, up
 
 
 class TapProjection(nn.Module):
@@ -36,7 +36,7 @@ class FusionBlock(nn.Module):
 
     def __init__(self, config: PanoSAMicConfig, width: int) -> None:
         super().__init__()
-        joined = width * config.modalities
+        joined = width * config.encoded
         middle, out = config.neck_widths
         rows, columns = config.grid
         per_element = not config.narrow

@@ -6,11 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from panoseg.networks.panosamic.config import PanoSAMicConfig
+from panoseg.networks.depth_side import DepthSide
+from panoseg.networks.layers import MapNorm, WrapConv, up
+from panoseg.networks.panosamic.config import STRIDE, PanoSAMicConfig
 from panoseg.networks.panosamic.fusion import FusionBlock
-from panoseg.networks.panosamic.layers import MapNorm, WrapConv, up
+from panoseg.networks.panosamic.views import unstagger
 
-STRIDE = 4
 # The share of the width, on each side of its seam, over which a narrow head's view fades out.
 SEAM_FADE = 1 / 8
 
@@ -29,23 +30,37 @@ class Decoder(nn.Module):
     def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
         rows, columns = config.grid
-        self.views, self.taps = config.views, config.taps
-        self.narrow = config.narrow
+        self.taps, self.narrow = config.taps, config.narrow
         self.mix = nn.Linear(config.taps * config.neck_widths[1], config.decoder_width)
         self.norm = MapNorm((4 * rows, 4 * columns), config.decoder_width, per_element=not config.narrow)
         self.classifier = nn.Linear(config.decoder_width, config.classes)
 
-    def forward(self, fused: Iterable[Tensor]) -> Tensor:
+    def forward(self, fused: Iterable[Tensor], views: int) -> Tensor:
         # `mix` is linear, so it runs on one tap at a time, before the enlargement, and on the position code alone.
         x: Tensor = self.mix.bias
         for tap, weight in zip(fused, self.mix.weight.chunk(self.taps, dim=1), strict=True):
             x = x + F.linear(tap, weight)
-        x = (x if self.narrow else up(x)).unflatten(0, (-1, self.views))
-        if self.views == 2 and not self.narrow:
+        x = (x if self.narrow else up(x)).unflatten(0, (-1, views))
+        if views == 2 and not self.narrow:
             x = x + F.linear(horizontal_position_code(x.shape[3], self.mix.in_features, x.device), self.mix.weight)
         x = self.norm(x)
         logits: Tensor = self.classifier(F.gelu(x))
         return logits.float()
+
+
+def _seam_preference(columns: int, device: torch.device) -> Tensor:
+    """Log odds [columns, 1] for the first view, as each fades out towards its own seam."""
+    place = (torch.arange(columns, device=device)[:, None] + 0.5) / columns
+    trust = (torch.minimum(place, 1 - place) / SEAM_FADE).clamp(max=1).log()
+    return trust - trust.roll(columns // 2, dims=0)
+
+
+class StaggeredBlend(nn.Module):
+    """A narrow head's [B, 2, h, w, K] -> [B, h, w, K]."""
+
+    def forward(self, views: Tensor) -> Tensor:
+        second = unstagger(views[:, 1].movedim(-1, 1), 2 * STRIDE).movedim(1, -1)
+        return torch.lerp(second, views[:, 0], _seam_preference(views.shape[3], views.device).sigmoid())
 
 
 class SphericalBlend(nn.Module):
@@ -64,9 +79,7 @@ class SphericalBlend(nn.Module):
         first, second = views[:, 0], views[:, 1].roll(columns // 2, dims=2)
         preference = self.weigh(torch.cat([first, second], dim=-1)).float()
         if self.fade:
-            place = (torch.arange(columns, device=views.device)[:, None] + 0.5) / columns
-            trust = (torch.minimum(place, 1 - place) / SEAM_FADE).clamp(max=1).log()
-            preference = preference + trust - trust.roll(columns // 2, dims=0)
+            preference = preference + _seam_preference(columns, views.device)
         return second + torch.sigmoid(preference) * (first - second)
 
 
@@ -77,10 +90,14 @@ class Head(nn.Module):
         super().__init__()
         self.fusion = nn.ModuleList(FusionBlock(config, width) for width in config.tap_widths)
         self.decoder = Decoder(config)
-        self.blend = SphericalBlend(config) if config.views == 2 else None
+        if config.views == 2:
+            self.blend = StaggeredBlend() if config.staggered else SphericalBlend(config)
+        # It is saved with the head, and run by `PanoSAMic.fuse`.
+        self.depth_side = DepthSide(side) if (side := config.depth_side) else None
 
     def forward(self, taps: Tensor) -> Tensor:
         used = taps.flatten(0, 1).unbind(2)[-len(self.fusion) :]
-        views = self.decoder(block(tap) for block, tap in zip(self.fusion, used, strict=True))
-        logits: Tensor = views[:, 0] if self.blend is None else self.blend(views)
+        fused = (block(tap) for block, tap in zip(self.fusion, used, strict=True))
+        views = self.decoder(fused, taps.shape[1])
+        logits: Tensor = self.blend(views) if taps.shape[1] == 2 else views[:, 0]
         return (up(logits) if self.decoder.narrow else logits).permute(0, 3, 1, 2)

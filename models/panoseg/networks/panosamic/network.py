@@ -4,22 +4,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from panoseg.networks.panosamic.config import PanoSAMicConfig
+from panoseg.networks.panosamic.config import STRIDE, PanoSAMicConfig
 from panoseg.networks.panosamic.edges import align_to_edges
-from panoseg.networks.panosamic.head import STRIDE, Head
+from panoseg.networks.panosamic.head import Head
+from panoseg.networks.panosamic.views import views_of
 
 
-def views_of(images: Tensor, views: int = 2) -> Tensor:
-    """[B, M, 3, H, W] -> [B, V, M, 3, H, W]. The second view has the first one's seam in its middle."""
-    return torch.stack([images, images.roll(images.shape[-1] // 2, dims=-1)][:views], dim=1)
-
-
-def encode_views(encoder: nn.Module, images: Tensor, views: int, images_per_pass: int | None = None) -> Tensor:
+def encode_views(
+    encoder: nn.Module, images: Tensor, config: PanoSAMicConfig, images_per_pass: int | None = None
+) -> Tensor:
     """[B, M, 3, H, W] -> taps [B, V, M, 4, h, w, C]. All views and modalities are one batch, unless it is split."""
-    batch = views_of(images, views).flatten(0, 2)
+    batch = views_of(images[:, : config.encoded], config.views, config.staggered).flatten(0, 2)
     passes = batch.split(images_per_pass) if images_per_pass else [batch]
     taps = torch.cat([torch.stack(encoder(some), dim=1) for some in passes])
-    return torch.unflatten(taps, 0, (-1, views, images.shape[1]))
+    return torch.unflatten(taps, 0, (-1, config.views, config.encoded))
 
 
 class PanoSAMic(nn.Module):
@@ -40,11 +38,20 @@ class PanoSAMic(nn.Module):
         return self.decode(self.encode(images), images)
 
     def encode(self, images: Tensor, images_per_pass: int | None = None) -> Tensor:
-        return encode_views(self.encoder, images, self.config.views, images_per_pass)
+        return encode_views(self.encoder, images, self.config, images_per_pass)
 
     def decode(self, taps: Tensor, images: Tensor) -> Tensor:
-        logits = self.head(taps)
-        return self.enlarge(align_to_edges(logits, images[:, 0]) if self.config.narrow else logits)
+        return self.fuse(self.opinion(taps, images), images)
+
+    def opinion(self, taps: Tensor, images: Tensor) -> Tensor:
+        """The logits at the head's stride, before any depth side has its say."""
+        logits: Tensor = self.head(taps)
+        return align_to_edges(logits, images[:, 0]) if self.config.narrow else logits
+
+    def fuse(self, logits: Tensor, images: Tensor) -> Tensor:
+        if self.head.depth_side and images.shape[1] > 1:
+            _, logits = self.head.depth_side(images, logits)
+        return self.enlarge(logits)
 
     def enlarge(self, logits: Tensor) -> Tensor:
         """The head's logits on the model's grid, [B, K, H, W]."""

@@ -42,5 +42,5 @@ class WrapConv(nn.Module):
         return convolved.permute(0, 2, 3, 1)
 
 
-def up(x: Tensor) -> Tensor:
-    return F.interpolate(x.permute(0, 3, 1, 2), scale_factor=2, mode="bilinear").permute(0, 2, 3, 1)
+def up(x: Tensor, factor: int = 2) -> Tensor:
+    return F.interpolate(x.permute(0, 3, 1, 2), scale_factor=factor, mode="bilinear").permute(0, 2, 3, 1)
