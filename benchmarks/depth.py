@@ -1,6 +1,6 @@
 """What depth adds to a model with a depth side, and what bad depth takes away.
 
-    panoseg-train render --out runs/test-rooms --count 16
+    panoseg-train render --out runs/test-rooms --count 24 --seed 1000
     python benchmarks/depth.py runs/test-rooms [MODEL...]
 
 Any plain folder with depth will do. Each photo is encoded once, into the feature cache.
@@ -25,6 +25,7 @@ from panoseg_training.metrics import Scores, confusion
 from panoseg_training.recipe import Cache, Data
 from panoseg_training.samples import Sample, load_sample
 
+RUNTIME = Runtime.choose("cpu")
 RGB, DEPTH, NORMALS = "RGB alone", "depth", "depth and normals"
 # mIoU on a few dozen rooms moves by this much when a handful of pixels do.
 NOISE = 0.1
@@ -55,9 +56,9 @@ def uploads(sample: Sample, other: Sample) -> dict[str, Sample]:
     return alone | {NORMALS: sample, "normals in other axes": wrong_axes}
 
 
-@torch.inference_mode()
+@RUNTIME.computing()
 def main(folder: Path, model: str) -> None:
-    network = TorchBackend(checkpoint.open_model(model), Runtime.choose("cpu")).network
+    network = TorchBackend(checkpoint.open_model(model), RUNTIME).network
     config, dataset = network.config, open_dataset(Data(root=folder, hold_out=False))
     samples = [load_sample(entry, dataset, config.size, modalities=3) for entry in dataset.train]
     matrices = defaultdict(list)

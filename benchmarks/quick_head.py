@@ -1,6 +1,6 @@
 """The baseline that a bundled head must beat: a plain three-layer head on the same frozen encoder, on the same folds.
 
-First cross-validate training/recipes/indoor.toml as its header says, which also fills the feature cache. Then:
+First cross-validate the recipe as its header says, which also fills the feature cache. Then:
 
     python benchmarks/quick_head.py PANORAMAS runs/indoor [RECIPE]
 """

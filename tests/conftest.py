@@ -40,7 +40,7 @@ def tiny_depth_checkpoint(tmp_path_factory):
 def tiny_sided_checkpoint(tmp_path_factory):
     """Built as the bundled models are."""
     path = tmp_path_factory.mktemp("models") / "tiny-sided.safetensors"
-    return write_tiny(path, modalities=3, second_view="staggered", depth_side_width=4)
+    return write_tiny(path, modalities=3, second_view="staggered", norms="token", depth_side_width=4)
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,9 @@ class Entry:
 
 
 MODELS = {
-    "indoor": Entry("13 classes from RGB: a narrow PanoSAMic head on DINOv2-base", "Apache-2.0"),
+    "indoor": Entry("13 classes from RGB, RGB-D or RGB-D-N: a narrow PanoSAMic head on DINOv2-base", "Apache-2.0"),
+    "indoor-sam": Entry("The same on SAM ViT-B: less accurate, but refinement reuses its encoder", "Apache-2.0"),
+    "indoor-fine": Entry("26 classes from RGB, with beds, stairs, screens, plants and more", "Apache-2.0"),
     "stanford2d3ds-vith": Entry(
         "13 classes from RGB, RGB-D or RGB-D-N: the PanoSAMic authors' fold-1 heads on SAM ViT-H (non-commercial)",
         RELEASED_LICENCE,

@@ -7,7 +7,7 @@ from segment_anything.modeling.image_encoder import add_decomposed_rel_pos
 from transformers import Dinov2Model
 
 from panoseg.networks import PanoSAMicConfig
-from panoseg.networks.encoders import EncoderSpec, SamEncoder, relative_attention
+from panoseg.networks.encoders import EncoderSpec, SamEncoder, attention, relative_attention
 from panoseg.networks.encoders.vit import DEVIATION, MEAN
 
 
@@ -29,7 +29,10 @@ def test_dinov2_matches_transformers(room):
 @pytest.mark.parametrize("form", ["bias_in_channels", "bias_in_slices"])
 @pytest.mark.parametrize("elements_per_slice", [300, 10**6])
 @pytest.mark.parametrize("query_rows", [6, 4])
-def test_relative_attention_matches_segment_anything(monkeypatch, form, elements_per_slice, query_rows):
+@pytest.mark.parametrize("unfused", [False, True])
+def test_relative_attention_matches_segment_anything(monkeypatch, form, elements_per_slice, query_rows, unfused):
+    for module in (attention, relative_attention):
+        monkeypatch.setattr(module, "fused_is_slow", lambda _: unfused)
     monkeypatch.setattr(relative_attention, "BIAS_ELEMENTS_PER_SLICE", elements_per_slice)
     monkeypatch.setattr(relative_attention, "bias_in_slices", getattr(relative_attention, form))
     generator = torch.Generator().manual_seed(0)
@@ -43,6 +46,14 @@ def test_relative_attention_matches_segment_anything(monkeypatch, form, elements
     queries = 6 * query_rows
     attended = relative_attention.relative_attention(q[:, :, :queries], k, v, 6, row_table, column_table)
     torch.testing.assert_close(attended, expected[:, :queries], atol=1e-4, rtol=1e-4)
+
+
+def test_unfused_bfloat16_attention_keeps_its_digits_when_all_keys_share_an_offset(monkeypatch):
+    monkeypatch.setattr(attention, "fused_is_slow", lambda _: True)
+    q, k, v = torch.randn(3, 1, 2, 50, 16, generator=torch.Generator().manual_seed(0)).bfloat16()
+    k += 40
+    expected = F.scaled_dot_product_attention(q.float(), k.float(), v.float())
+    assert (attention.attention(q, k, v, 0.25) - expected).norm() / expected.norm() < 0.01
 
 
 @torch.inference_mode()

@@ -70,6 +70,11 @@ def test_each_papers_recipe_describes_a_network_and_its_folds(path):
     assert folders == ([base] if "matterport" in path.stem else [base / f"fold{fold}" for fold in (1, 2, 3)])
 
 
+def test_each_fold_can_start_from_its_own_model():
+    recipe = read_recipe(RECIPES / "indoor.toml", ["data.hold_out=true", "data.folds=2", "model.start_from=a/{fold}"])
+    assert [run.model.start_from for run in recipe.runs()] == ["a/1", "a/2"]
+
+
 def test_show_lists_the_classes_without_loading_torch(recipe_file):
     command = [sys.executable, "-X", "importtime", "-m", "panoseg_training", "show", recipe_file]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -6,6 +6,7 @@ Only the colours and labels change, so these are for models that learn from RGB.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -15,13 +16,13 @@ from numpy.typing import NDArray
 from panoseg.errors import InputError
 from panoseg.geometry.sphere import rays, rotation
 from panoseg_training import faces
-from panoseg_training.faces import Pixels, Rng, point
+from panoseg_training.faces import Face, Pixels, Rng, point
 from panoseg_training.samples import Sample
 
 # What the props are labelled as, and where they hang.
 _NEEDED_CLASSES = ("board", "clutter", "wall")
 # Furniture may stand in front of a board. These may not.
-_FABRIC = ("beam", "board", "ceiling", "column", "door", "floor", "window")
+_FABRIC = ("beam", "board", "ceiling", "column", "door", "floor", "rug", "window")
 _ATTEMPTS = 60
 
 
@@ -35,10 +36,10 @@ def with_boards(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
     """Boards on bare walls. Pictures and screens hang there too, or anything drawn would be a board."""
     for _ in range(rng.integers(1, 4)):
         paint = (faces.whiteboard, faces.whiteboard, faces.pinboard, faces.pinboard, faces.chalkboard)[rng.integers(5)]
-        sample = _hung(sample, paint, "board", classes, rng)
+        sample = _hung(sample, paint, classes, rng)
     photo = sample.rgb.numpy()
     for _ in range(rng.integers(1, 3)):
-        sample = _hung(sample, lambda width, rng: faces.picture(photo, width, rng), "clutter", classes, rng)
+        sample = _hung(sample, partial(faces.picture, photo), classes, rng)
     return sample
 
 
@@ -64,9 +65,7 @@ def with_tripod(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
     return _painted(sample, seen[..., :3] / np.maximum(cover, 1e-3)[..., None], cover, classes.index("clutter"))
 
 
-def _hung(
-    sample: Sample, paint: Callable[[int, Rng], Pixels], label: str, classes: tuple[str, ...], rng: Rng
-) -> Sample:
+def _hung(sample: Sample, paint: Callable[[int, Rng], Face], classes: tuple[str, ...], rng: Rng) -> Sample:
     """The sample as it is, if no wall has room."""
     labels = sample.labels.numpy()
     wall = labels == classes.index("wall")
@@ -82,7 +81,7 @@ def _hung(
     else:
         return sample
 
-    face = paint(round(aspect * faces.HEIGHT), rng)
+    face, label = paint(round(aspect * faces.HEIGHT), rng)
     rows = min(faces.HEIGHT, round(1.3 * 2 * half_height * len(labels) / math.pi) + 4)
     face = cv2.resize(face, (round(aspect * rows), rows), interpolation=cv2.INTER_AREA).astype(np.float32)
     u, v = _on_plane(rays(_size(sample)).numpy(), *plane, half_height, aspect).clip(-2, 2)
@@ -100,7 +99,7 @@ def _hung(
     lit = colours * level * np.sqrt(light.mean(-1, keepdims=True) / usual.mean()) + rng.normal(0, 1, colours.shape)
     shadow = 1 - 0.3 * np.roll(cv2.blur(cover, (3, 3)), 1, 0) * wall
     shaded = replace(sample, rgb=torch.from_numpy(photo * shadow[..., None]).byte())
-    return _painted(shaded, lit, cover, classes.index(label))
+    return _painted(shaded, lit, cover, classes.index(label if label in classes else "clutter"))
 
 
 def _on_plane(directions: Pixels, yaw: float, slant: float, lift: float, half_height: float, aspect: float) -> Pixels:

@@ -171,9 +171,11 @@ class Recipe(Section):
         """One recipe per fold to train, each with its own output folder."""
         if self.data.fold_count is None:
             return [self]
+        start = self.model.start_from
         return [
             self.model_copy(
                 update={
+                    "model": self.model.model_copy(update={"start_from": start and start.replace("{fold}", str(fold))}),
                     "data": self.data.model_copy(update={"fold": fold}),
                     "output": self.output.model_copy(update={"folder": self.output.folder / f"fold{fold}"}),
                 }

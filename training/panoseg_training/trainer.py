@@ -17,6 +17,7 @@ from panoseg import checkpoint, networks
 from panoseg.backends.runtime import Runtime
 from panoseg.errors import InputError
 from panoseg.files import atomic_path
+from panoseg.networks.depth_side import DepthSide
 from panoseg.networks.panosamic import PanoSAMic
 from panoseg.networks.rel_sf4pass import RelSF4Pass
 from panoseg_training import distributed
@@ -92,6 +93,8 @@ class Trainer:
         self.trained = self.network.trained.to(device)
         if start:
             load_start(self.trained, self.config, dataset.classes, start)
+        if isinstance(self.trained, DepthSide):
+            self.trained.allow_flush(dataset.classes)
         if device.type == "cuda" and distributed.processes() > 1:
             nn.SyncBatchNorm.convert_sync_batchnorm(self.trained)
 

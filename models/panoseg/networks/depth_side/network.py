@@ -18,7 +18,14 @@ from panoseg.networks.layers import WrapConv, up
 # The gate's regions, in pixels of the depth side's grid.
 REGION = 8
 # Added to each probability from depth, so that it can count against a class by log(1 / DOUBT) at most.
-DOUBT = 0.02
+DOUBT = 0.01
+# In use, the gates' mean judges the whole map. On rendered rooms it is about 0.7, and under 0.3 for another room's.
+SHUT_BELOW, OPEN_ABOVE = 0.3, 0.6
+# Above 1, as a real RGB model is surer of its mistakes than the simulated one that the gates learn from.
+FULL_WEIGHT = 1.3
+# These may lie flush with a surface, so depth that shows only the surface says little against them.
+FLUSH = (("door", "wall"), ("board", "wall"), ("window", "wall"), ("clutter", "wall"), ("clutter", "ceiling"))
+FLUSH_SUPPORT = 0.4
 _FEATURES = 11
 
 
@@ -42,7 +49,7 @@ class Gate(nn.Module):
         self.decide = nn.Sequential(WrapConv(12, 16, 3), nn.GELU(), WrapConv(16, 1, 3))
 
     def forward(self, from_rgb: Tensor, from_depth: Tensor, known: Tensor) -> Tensor:
-        """Probabilities [B, K, h, w] and the mask of depth [B, 1, h, w] -> [B, 1, h, w] in 0..1."""
+        """Probabilities [B, K, h, w] and the mask of depth [B, 1, h, w] -> depth's weight [B, 1, h, w]."""
         both = from_rgb * from_depth
         agreement, sure_rgb, sure_depth = (x.sum(1, keepdim=True) for x in (both, from_rgb**2, from_depth**2))
         clash = (agreement + 0.01).log() / 2
@@ -52,25 +59,36 @@ class Gate(nn.Module):
         # Over a whole panorama, good and bad depth differ by little.
         whole = 4 * (whole / (whole[:, -1:] + 1e-3) - self.usual)
         trust = self.decide(torch.cat([regions, whole.expand_as(regions)], dim=1).permute(0, 2, 3, 1))
-        return up(trust.float().sigmoid(), REGION).permute(0, 3, 1, 2) * known
+        gates = up(trust.float().sigmoid(), REGION).permute(0, 3, 1, 2) * known
+        if self.training:
+            return gates
+        mean = gates.sum((2, 3), keepdim=True) / (known.sum((2, 3), keepdim=True) + 1)
+        return gates * FULL_WEIGHT * ((mean - SHUT_BELOW) / (OPEN_ABOVE - SHUT_BELOW)).clamp(0, 1)
 
 
 class DepthSide(nn.Module):
     rays: Tensor
+    supports: Tensor  # [K, K]: how far, in use, depth's vote for the column's class also counts for the row's
 
     def __init__(self, config: DepthSideConfig) -> None:
         super().__init__()
         with torch.device("cpu"):
             self.register_buffer("rays", rays(config.size), persistent=False)
+        self.register_buffer("supports", torch.eye(config.classes))
         self.unet = UNet(_FEATURES, config.width, config.classes)
         self.gate = Gate()
-        self.class_bias = nn.Parameter(torch.zeros(config.classes, 1, 1))
+
+    def allow_flush(self, classes: tuple[str, ...]) -> None:
+        for thing, surface in FLUSH:
+            if thing in classes and surface in classes:
+                self.supports[classes.index(thing), classes.index(surface)] = FLUSH_SUPPORT
 
     def forward(self, images: Tensor, opinion: Tensor) -> tuple[Tensor, Tensor]:
         """Images [B, M, 3, H, W] and an RGB model's logits [B, K, h, w] -> logits from depth alone, and from both."""
         own, known = self.read(images)
         from_depth = own.detach().softmax(1)
-        evidence = (from_depth + DOUBT).log() + self.class_bias
+        votes = from_depth if self.training else torch.einsum("kj,bjhw->bkhw", self.supports, from_depth).float()
+        evidence = (votes + DOUBT).log()
         return own, opinion + self.gate(opinion.softmax(1), from_depth, known) * evidence
 
     def read(self, images: Tensor) -> tuple[Tensor, Tensor]:

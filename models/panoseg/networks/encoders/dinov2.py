@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from panoseg.networks.encoders.attention import attention
 from panoseg.networks.encoders.vit import PIXELS_PER_TOKEN, Block, EncoderSpec, PatchEmbedding
 from panoseg.networks.weights import pretrained
 
@@ -12,8 +13,8 @@ PATCH = 14
 
 class DinoBlock(Block):
     def forward(self, x: Tensor) -> Tensor:
-        attended = F.scaled_dot_product_attention(*self.split_heads(self.qkv(self.norm1(x))))
-        return self.finish(x, attended.transpose(1, 2).flatten(2))
+        q, k, v = self.split_heads(self.qkv(self.norm1(x)))
+        return self.finish(x, attention(q, k, v, q.shape[-1] ** -0.5).transpose(1, 2).flatten(2))
 
 
 class DinoEncoder(nn.Module):

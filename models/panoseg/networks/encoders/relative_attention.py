@@ -1,4 +1,4 @@
-"""Attention with SAM's decomposed relative position bias, through fused kernels.
+"""Attention with SAM's decomposed relative position bias.
 
 The bias of a query for the key at (row, column) is `by_row[row] + by_column[column]`. Both forms below take q as
 [N, heads, Q, D], k and v as [N, heads, rows x columns, D], and the two terms as [N, heads, Q, rows or columns].
@@ -7,6 +7,8 @@ The bias of a query for the key at (row, column) is `by_row[row] + by_column[col
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from panoseg.networks.encoders.attention import attention, fused_is_slow
 
 # Few enough that a slice of the bias is still in the CPU's cache when the kernel reads it.
 BIAS_ELEMENTS_PER_SLICE = 3_000_000
@@ -20,7 +22,8 @@ def relative_attention(
     row_codes = _offset_codes(row_table, grid.shape[2], k.shape[2] // columns)
     by_row = torch.einsum("nhrcd,rkd->nhrck", grid, row_codes).flatten(2, 3)
     by_column = torch.einsum("nhrcd,ckd->nhrck", grid, _offset_codes(column_table, columns, columns)).flatten(2, 3)
-    attend = bias_in_channels if q.is_cuda else bias_in_slices
+    few_channels = by_row.shape[-1] + columns < q.shape[-1]
+    attend = bias_in_channels if q.is_cuda or (few_channels and fused_is_slow(q)) else bias_in_slices
     return attend(q, k, v, by_row, by_column).transpose(1, 2).flatten(2)
 
 
@@ -33,16 +36,17 @@ def _offset_codes(table: Tensor, queries: int, keys: int) -> Tensor:
 def bias_in_channels(q: Tensor, k: Tensor, v: Tensor, by_row: Tensor, by_column: Tensor) -> Tensor:
     """Appends the bias terms to q and one-hot positions to k, so that flash attention needs no mask.
 
-    This spends arithmetic, which a GPU has to spare, and never builds the bias.
+    This never builds the bias. It spends arithmetic, which a GPU has to spare, as does a bfloat16 CPU in a window.
     """
     depth, rows, columns = q.shape[-1], by_row.shape[-1], by_column.shape[-1]
     row_of_key = torch.eye(rows, dtype=k.dtype, device=k.device).repeat_interleave(columns, dim=0)
     column_of_key = torch.eye(columns, dtype=k.dtype, device=k.device).repeat(rows, 1)
     places = torch.cat([row_of_key, column_of_key], dim=-1).expand(*k.shape[:2], -1, -1)
     q, k = torch.cat([q * depth**-0.5, by_row, by_column], dim=-1), torch.cat([k, places], dim=-1)
-    width = -(-q.shape[-1] // 8) * 8  # The kernel wants one width for all three, a multiple of 8.
-    q, k, v = (F.pad(part, (0, width - part.shape[-1])) for part in (q, k, v))
-    return F.scaled_dot_product_attention(q, k, v, scale=1.0)[..., :depth]
+    if not fused_is_slow(q):
+        width = -(-q.shape[-1] // 8) * 8  # The fused kernel wants one width for all three, a multiple of 8.
+        q, k, v = (F.pad(part, (0, width - part.shape[-1])) for part in (q, k, v))
+    return attention(q, k, v, scale=1.0)[..., :depth]
 
 
 def bias_in_slices(q: Tensor, k: Tensor, v: Tensor, by_row: Tensor, by_column: Tensor) -> Tensor:
@@ -55,11 +59,9 @@ def bias_in_slices(q: Tensor, k: Tensor, v: Tensor, by_row: Tensor, by_column: T
         heads = slice(first, first + heads_per_slice)
         head_k, head_v = k[:, heads].contiguous(), v[:, heads].contiguous()
         slices = zip(*(part[:, heads].chunk(query_slices, dim=2) for part in (q, by_row, by_column)), strict=True)
-        parts = [
-            F.scaled_dot_product_attention(
-                some_q, head_k, head_v, (row.contiguous()[..., None] + column.contiguous()[..., None, :]).flatten(-2)
-            )
-            for some_q, row, column in slices
-        ]
+        parts = []
+        for some_q, row, column in slices:
+            bias = (row.contiguous()[..., None] + column.contiguous()[..., None, :]).flatten(-2)
+            parts.append(attention(some_q, head_k, head_v, q.shape[-1] ** -0.5, bias))
         attended.append(torch.cat(parts, dim=2))
     return torch.cat(attended, dim=1)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from panoseg.networks.depth_side import DepthSideConfig
 from panoseg.networks.encoders import ENCODERS, DinoEncoder, Encoder, EncoderSpec, SamEncoder, sam
 from panoseg.networks.encoders.vit import PIXELS_PER_TOKEN
+from panoseg.networks.layers import MapNorm
 
 Attention = Literal["moving", "cbam", "channel", "none"]
 # Of the head's logits, in pixels.
@@ -28,6 +29,8 @@ class PanoSAMicConfig:
     blend_per_class: bool = False
     # The width that each tap is first projected to, or one for all. Setting it makes the head narrow: see `narrow`.
     projection: int | tuple[int, int, int, int] | None = None
+    # With "token", a narrow head norms each token alone, so one class's share of a picture cannot shift the others.
+    norms: Literal["map", "token"] = "map"
     neck_widths: tuple[int, int] = (512, 256)
     decoder_width: int = 256
     dropout: float = 0.0
@@ -50,6 +53,8 @@ class PanoSAMicConfig:
             raise ValueError(f"depth_threshold_m must be above 0, not {self.depth_threshold_m}")
         if self.depth_side_width and not (self.narrow and self.modalities > 1):
             raise ValueError("a depth side needs a narrow head, and 2 or 3 modalities")
+        if self.norms == "token" and not self.narrow:
+            raise ValueError("norms of each token need a narrow head")
         if self.staggered and not (self.narrow and self.encoded == 1):
             raise ValueError("a staggered second view needs a narrow head that encodes RGB alone")
 
@@ -106,6 +111,11 @@ class PanoSAMicConfig:
     def taps_shape(self) -> tuple[int, ...]:
         """Of one panorama: [V, M, 4, h, w, C]."""
         return self.views, self.encoded, 4, *self.grid, self.spec.width
+
+    def norm(self, width: int, scale: int = 1) -> nn.Module:
+        """For a map that is `scale` times the taps' grid."""
+        grid = (scale * self.grid[0], scale * self.grid[1])
+        return nn.LayerNorm(width) if self.norms == "token" else MapNorm(grid, width, per_element=not self.narrow)
 
     def empty_encoder(self) -> Encoder:
         """It has no values until `load_pretrained`, so it can never run on random ones."""

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from panoseg.networks.depth_side import DepthSide
-from panoseg.networks.layers import MapNorm, WrapConv, up
+from panoseg.networks.layers import WrapConv, up
 from panoseg.networks.panosamic.config import STRIDE, PanoSAMicConfig
 from panoseg.networks.panosamic.fusion import FusionBlock
 from panoseg.networks.panosamic.views import unstagger
@@ -29,10 +29,9 @@ class Decoder(nn.Module):
 
     def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
-        rows, columns = config.grid
         self.taps, self.narrow = config.taps, config.narrow
         self.mix = nn.Linear(config.taps * config.neck_widths[1], config.decoder_width)
-        self.norm = MapNorm((4 * rows, 4 * columns), config.decoder_width, per_element=not config.narrow)
+        self.norm = config.norm(config.decoder_width, scale=4)
         self.classifier = nn.Linear(config.decoder_width, config.classes)
 
     def forward(self, fused: Iterable[Tensor], views: int) -> Tensor:

@@ -15,8 +15,12 @@ def encode_views(
 ) -> Tensor:
     """[B, M, 3, H, W] -> taps [B, V, M, 4, h, w, C]. All views and modalities are one batch, unless it is split."""
     batch = views_of(images[:, : config.encoded], config.views, config.staggered).flatten(0, 2)
-    passes = batch.split(images_per_pass) if images_per_pass else [batch]
-    taps = torch.cat([torch.stack(encoder(some), dim=1) for some in passes])
+    if images_per_pass is None:
+        taps = torch.stack(encoder(batch), dim=1)
+    else:  # Joining the passes afterwards would hold every tap twice.
+        taps = batch.new_empty(len(batch), len(config.spec.tapped), *config.grid, config.spec.width)
+        for some, place in zip(batch.split(images_per_pass), taps.split(images_per_pass), strict=True):
+            torch.stack(encoder(some), dim=1, out=place)
     return torch.unflatten(taps, 0, (-1, config.views, config.encoded))
 
 
