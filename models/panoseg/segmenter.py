@@ -133,8 +133,11 @@ class Segmenter:
 
     def warm_up(self, refine: bool = False) -> None:
         """Load every head, and SAM too if `refine`, and run each head once. On a GPU this also compiles them."""
-        for count, head in self._heads.items():
-            head().warm_up(torch.zeros(1, count, 3, *self.size, device=self._runtime.device), self.max_batch)
+        # A GPU compiles for each number of modalities. A CPU gains nothing from a head's second run.
+        largest = {head: count for count, head in self._heads.items()}.values()
+        for count in self._heads if self._runtime.on_gpu else largest:
+            blank = torch.zeros(1, count, 3, *self.size, device=self._runtime.device)
+            self._heads[count]().warm_up(blank, self.max_batch)
         if refine:
             proposer = self._proposer
             if sam_encoder(self._config) is None:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from PIL import Image
 
 import panoseg
 from panoseg import checkpoint
+from panoseg.backends.pytorch import TorchBackend
 
 
 def test_paths_bytes_images_and_arrays_give_one_answer(tiny_segmenter, room):
@@ -49,6 +51,13 @@ def test_a_model_that_levels_depth_warns_when_it_cannot(tiny_rel_checkpoint, roo
     only_floor[:420] = 0
     [warning] = segmenter.segment(room / "rgb.png", only_floor, depth_unit="mm").warnings
     assert "gravity" in warning
+
+
+def test_a_cpu_warms_a_head_with_optional_depth_once(tiny_sided_checkpoint):
+    segmenter = panoseg.load(tiny_sided_checkpoint, device="cpu")
+    with patch.object(TorchBackend, "warm_up") as warm_up:
+        segmenter.warm_up()
+    assert [call.args[0].shape[1] for call in warm_up.call_args_list] == [3]
 
 
 def test_logits_that_are_not_finite_are_an_error(tiny_checkpoint, tmp_path, room):

@@ -157,9 +157,8 @@ class CachedExamples(Examples):
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         draws = (self._draw(position) for position in self._positions(step))
         examples = [self.mosaics.draw(rng) if self.mosaics else self._whole(entry, rng) for entry, rng in draws]
-        return torch.stack([taps for taps, _ in examples]), torch.stack(
-            [self._for_loss(shown) for _, shown in examples]
-        )
+        taps, labels = zip(*examples, strict=True)
+        return torch.stack(taps), torch.stack([self._for_loss(shown) for shown in labels])
 
     def _whole(self, entry: Entry, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         variant = self.variants[entry][rng.integers(self.recipe.cache.variants)]

@@ -64,9 +64,8 @@ def depth_on_sphere(
         floor = floor_distance(at((rows, 2 * rows)), placement.rotation)
         unit = checked_default_unit(floor, integers=values.dtype.kind != "f")
     median = float(np.median(_sample(values, valid))) * unit.metres
-    return distances * np.float32(unit.metres), DepthSummary(
-        unit.name, median, int(np.count_nonzero(valid)) / valid.size
-    )
+    summary = DepthSummary(unit.name, median, int(np.count_nonzero(valid)) / valid.size)
+    return distances * np.float32(unit.metres), summary
 
 
 def _valid(values: Array) -> Array:

@@ -22,9 +22,8 @@ def photo_on_sphere(pixels: Array, placement: Placement, size: Size) -> tuple[Ar
     if seen.all():
         return level(rgb, placement, "bilinear"), None
     # Levelling errs towards seen, so that every pixel of the input finds a label when it is turned back.
-    return level(fill_unseen(rgb, seen), placement, "bilinear"), level(
-        seen.astype(np.float32), placement, "bilinear"
-    ) > 0
+    levelled_seen = level(seen.astype(np.float32), placement, "bilinear") > 0
+    return level(fill_unseen(rgb, seen), placement, "bilinear"), levelled_seen
 
 
 def nearest_on_sphere(values: Array, crop: Crop, size: Size, outside: int) -> Array:

@@ -6,15 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from panoseg.networks.encoders.vit import DEVIATION, MEAN
 from panoseg.networks.rel_sf4pass import regions
 from panoseg.networks.rel_sf4pass.backbones import Backbone, build_backbone
 from panoseg.networks.rel_sf4pass.config import RelSF4PassConfig
 from panoseg.networks.rel_sf4pass.decoder import Decoder
 from panoseg.networks.rel_sf4pass.fusion import Fusion, Rectification
 from panoseg.networks.rel_sf4pass.gate import Gate
-
-_IMAGENET_MEAN = (123.675, 116.28, 103.53)
-_IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
 class RelSF4Pass(nn.Module):
@@ -60,7 +58,7 @@ class CMX(nn.Module):
 
     def forward(self, crops: Tensor) -> Tensor:
         """Crops [B, M, 3, h, w] in 0..255 to logits [B, K, h, w]."""
-        mean, std = (crops.new_tensor(values)[:, None, None] for values in (_IMAGENET_MEAN, _IMAGENET_STD))
+        mean, std = (crops.new_tensor(values)[:, None, None] for values in (MEAN, DEVIATION))
         backbones = cast(list[Backbone], list(self.backbones))
         streams = [
             backbone.embed(((crops[:, index] - mean) / std).contiguous(memory_format=torch.channels_last))
