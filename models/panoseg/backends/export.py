@@ -90,7 +90,8 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
     if needed_modalities(config) < config.modalities:
         axes["images"][1] = "modalities"
 
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for chatty in ("torch.onnx", "onnxscript"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=out) as partial, warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
