@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from panoseg.networks import PanoSAMicConfig
+from panoseg.networks.panosamic import PanoSAMic
 from panoseg.networks.panosamic.edges import align_to_edges
 from panoseg.networks.panosamic.head import Head, SphericalBlend
 
@@ -47,6 +48,11 @@ def test_a_narrow_head_hides_the_break_at_each_views_seam():
     ramp = torch.linspace(0, 1, 128)[:, None].expand(1, 2, 8, 128, 5)  # each view jumps by 1 at its own seam
     blended = SphericalBlend(NARROW)(ramp)
     assert (blended - blended.roll(1, dims=2)).abs().max() < 0.1
+
+
+def test_a_narrow_networks_enlargement_has_no_seam():
+    enlarge, logits = PanoSAMic(NARROW).enlarge, torch.randn(1, 5, 32, 64, generator=torch.manual_seed(0))
+    torch.testing.assert_close(enlarge(logits.roll(7, -1)), enlarge(logits).roll(28, -1))
 
 
 @pytest.mark.parametrize("turn", [0, 12, 32])

@@ -35,6 +35,8 @@ class ChannelAttention(nn.Module):
 
 
 class SpatialAttention(nn.Module):
+    """Outside training it overwrites its input: a third copy of a released head's map would set the peak memory."""
+
     def __init__(self, cell: int | None) -> None:
         super().__init__()
         self.cell = cell
@@ -43,7 +45,8 @@ class SpatialAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         summary = torch.stack([x.mean(-1), x.amax(-1)], dim=1)  # [N, 2, h, w]
         scores = self.conv(summary) if self.cell is None else self._window_sums(summary, self.cell)
-        return x * torch.sigmoid(scores).permute(0, 2, 3, 1)
+        gates = torch.sigmoid(scores).permute(0, 2, 3, 1)
+        return x * gates if torch.is_grad_enabled() else x.mul_(gates)
 
     def _window_sums(self, summary: Tensor, cell: int) -> Tensor:
         """Each window is convolved on its own, with zeros past its edge."""

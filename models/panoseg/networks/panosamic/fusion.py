@@ -67,7 +67,7 @@ class FusionBlock(nn.Module):
     def forward(self, tap: Tensor) -> Tensor:
         x = self.norm(self.projection(tap)).permute(0, 2, 3, 1, 4).flatten(3)  # [N, h, w, M C]
         if self.attention:
-            x = x + self.attention(x)
+            x = self.attention(x).add_(x)
         x = self.dropout(F.gelu(self.mix_norm(self.mix(x))))
         x = self.reduce_norm(self.reduce(x))
         # A 1 x 1 convolution commutes with `up`, and is a quarter of the work before it.
