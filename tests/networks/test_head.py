@@ -50,8 +50,9 @@ def test_a_narrow_head_hides_the_break_at_each_views_seam():
     assert (blended - blended.roll(1, dims=2)).abs().max() < 0.1
 
 
-def test_a_narrow_networks_enlargement_has_no_seam():
-    enlarge, logits = PanoSAMic(NARROW).enlarge, torch.randn(1, 5, 32, 64, generator=torch.manual_seed(0))
+def test_a_staggered_networks_enlargement_has_no_seam():
+    enlarge = PanoSAMic(replace(NARROW, second_view="staggered")).enlarge
+    logits = torch.randn(1, 5, 32, 64, generator=torch.manual_seed(0))
     torch.testing.assert_close(enlarge(logits.roll(7, -1)), enlarge(logits).roll(28, -1))
 
 

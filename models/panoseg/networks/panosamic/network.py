@@ -61,7 +61,7 @@ class PanoSAMic(nn.Module):
         """The head's logits on the model's grid, [B, K, H, W]."""
         height = self.config.size[0]
         needed = logits[:, :, : height // STRIDE + 1].contiguous()
-        if not self.config.narrow:  # The released heads do not wrap.
+        if not self.config.staggered:  # Other heads must keep giving what their released files gave.
             return F.interpolate(needed, scale_factor=STRIDE, mode="bilinear")[:, :, :height]
         wrapped = torch.cat([needed[..., -1:], needed, needed[..., :1]], dim=-1)
         return F.interpolate(wrapped, scale_factor=STRIDE, mode="bilinear")[..., STRIDE:-STRIDE].contiguous()
