@@ -37,9 +37,13 @@ class WrapConv(nn.Module):
         self.conv = nn.Conv2d(inputs, outputs, kernel, padding=(self.reach, 0))
 
     def forward(self, x: Tensor) -> Tensor:
-        wrapped = torch.cat([x[:, :, -self.reach :], x, x[:, :, : self.reach]], dim=2)
-        convolved: Tensor = self.conv(wrapped.permute(0, 3, 1, 2))
+        convolved: Tensor = self.conv(wrap(x, self.reach, dim=2).permute(0, 3, 1, 2))
         return convolved.permute(0, 2, 3, 1)
+
+
+def wrap(x: Tensor, reach: int, dim: int) -> Tensor:
+    """Pads the columns, which lie along `dim`, with `reach` from across the seam on each side."""
+    return torch.cat([x.narrow(dim, x.shape[dim] - reach, reach), x, x.narrow(dim, 0, reach)], dim=dim)
 
 
 def up(x: Tensor, factor: int = 2) -> Tensor:

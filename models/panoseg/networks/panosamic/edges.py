@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from panoseg.networks.layers import wrap
+
 DILATIONS = (1, 2)
 ROUNDS = 8
 # A neighbour's weight falls by e for each such share of the mean colour difference around the pixel.
@@ -36,6 +38,5 @@ def align_to_edges(logits: Tensor, rgb: Tensor) -> Tensor:
 
 def _neighbours(x: Tensor) -> list[Tensor]:
     height, width = x.shape[-2:]
-    wrapped = torch.cat([x[..., -_REACH:], x, x[..., :_REACH]], dim=-1)
-    padded = F.pad(wrapped, (0, 0, _REACH, _REACH), mode="replicate")
+    padded = F.pad(wrap(x, _REACH, dim=3), (0, 0, _REACH, _REACH), mode="replicate")
     return [padded.narrow(2, _REACH + row, height).narrow(3, _REACH + column, width) for row, column in _OFFSETS]

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from panoseg.networks.layers import wrap
 from panoseg.networks.panosamic.config import STRIDE, PanoSAMicConfig
 from panoseg.networks.panosamic.edges import align_to_edges
 from panoseg.networks.panosamic.head import Head
@@ -63,5 +64,5 @@ class PanoSAMic(nn.Module):
         needed = logits[:, :, : height // STRIDE + 1].contiguous()
         if not self.config.staggered:  # Other heads must keep giving what their released files gave.
             return F.interpolate(needed, scale_factor=STRIDE, mode="bilinear")[:, :, :height]
-        wrapped = torch.cat([needed[..., -1:], needed, needed[..., :1]], dim=-1)
+        wrapped = wrap(needed, 1, dim=3)
         return F.interpolate(wrapped, scale_factor=STRIDE, mode="bilinear")[..., STRIDE:-STRIDE].contiguous()
