@@ -24,7 +24,7 @@ from panoseg.networks import (
     network_input,
     sam_encoder,
 )
-from panoseg.options import DEFAULT_MODEL, BackendName, Precision
+from panoseg.options import DEFAULT_MODEL, BackendName, Precision, SegmentOptions
 from panoseg.outputs import Segmentation
 from panoseg.refine.proposals import Proposer
 
@@ -73,9 +73,12 @@ class Segmenter:
         normals: Source | None = None,
         depth_unit: str | float | None = None,
         refine: bool = False,
+        **options: object,
     ) -> Segmentation:
         """Label one panorama. Each input is a path, bytes, an open file, a PIL image or an array."""
-        [prediction] = self.predict([self.prepare(rgb, depth, normals, depth_unit, refine)])
+        [prediction] = self.predict(
+            [self.prepare(rgb, depth, normals, None, depth_unit=depth_unit, refine=refine, **options)]
+        )
         return self.finish(prediction)
 
     def finish(self, prediction: Prediction) -> Segmentation:
@@ -95,20 +98,20 @@ class Segmenter:
         rgb: Source,
         depth: Source | None = None,
         normals: Source | None = None,
-        depth_unit: str | float | None = None,
-        refine: bool = False,
+        options: SegmentOptions | None = None,
+        **keywords: object,
     ) -> Job:
         """Decode and check the inputs. This needs no device, and any number of threads may call it."""
-        started = time.perf_counter()
+        started, options = time.perf_counter(), SegmentOptions.of(options, **keywords)
         count, unused = self._modalities_for(depth is not None, normals is not None)
-        panorama = read_panorama(rgb, depth, normals, depth_unit, size=self.size, limits=self.limits)
+        panorama = read_panorama(rgb, depth, normals, options, size=self.size, limits=self.limits)
         arrays = (panorama.rgb, panorama.depth, panorama.normals)[:count]
         images = network_input(self._config, *(torch.tensor(array) for array in arrays))
         warnings = panorama.warnings + unused
         levels_depth = isinstance(self._config, RelSF4PassConfig) and count > 1
         if levels_depth and not shows_gravity(torch.tensor(panorama.depth)):
             warnings += (NO_GRAVITY,)
-        return Job(panorama, refine, images, warnings, _milliseconds_since(started))
+        return Job(panorama, options.refine, images, warnings, _milliseconds_since(started))
 
     def predict(self, jobs: Sequence[Job]) -> list[Prediction]:
         """Run the network, on one batch for each head that the jobs need."""

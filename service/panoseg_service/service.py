@@ -90,7 +90,7 @@ def _decode(segmenter: Segmenter, form: SegmentForm) -> Job:
     if FORMATS[form.format].needs_depth and not form.depth:
         raise InputError("depth", f"is required for the {form.format} format. Add a depth map.")
     depth, normals = (_take(upload) if upload else None for upload in (form.depth, form.normals))
-    return segmenter.prepare(_take(form.rgb), depth, normals, form.depth_unit or None, form.refine)
+    return segmenter.prepare(_take(form.rgb), depth, normals, depth_unit=form.depth_unit or None, refine=form.refine)
 
 
 def _take(upload: UploadFile) -> bytes:

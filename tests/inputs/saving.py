@@ -11,7 +11,8 @@ import tifffile
 from PIL import Image
 
 from panoseg import InputError
-from panoseg.inputs import read_panorama
+from panoseg.inputs import Limits, read_panorama
+from panoseg.options import SegmentOptions
 
 SIZE = (128, 256)
 
@@ -30,8 +31,9 @@ METRES = MILLIMETRES.astype(np.float32) / 1000
 METRES.flags.writeable = False
 
 
-def read(rgb=RGB, *more, size=SIZE, **options):
-    return read_panorama(rgb, *more, size=size, **options)
+def read(rgb=RGB, depth=None, normals=None, depth_unit=None, *, size=SIZE, limits=None, **options):
+    options = SegmentOptions.of(depth_unit=depth_unit, **options)
+    return read_panorama(rgb, depth, normals, options, size=size, limits=limits or Limits())
 
 
 def refusal(field, *inputs, **options):

@@ -8,6 +8,7 @@ from PIL import Image
 
 from panoseg.catalog import STANFORD2D3DS_CLASSES as CLASSES
 from panoseg.inputs import Placement, read_panorama
+from panoseg.options import SegmentOptions
 from panoseg.outputs import Segmentation
 
 CEILING, CHAIR, DOOR, FLOOR, TABLE, WALL, WINDOW = map(
@@ -20,7 +21,7 @@ def segmentation(labels=None, *, logits=None, placement=None, depth=None, classe
         logits = 4 * (labels == np.arange(len(classes))[:, None, None]).astype(np.float32)
     grid = logits.shape[1:]
     photo = np.full((*grid, 3), (200, 120, 40), np.uint8) if photo is None else photo
-    panorama = read_panorama(photo, depth, depth_unit=None if depth is None else "m", size=grid)
+    panorama = read_panorama(photo, depth, options=SegmentOptions(depth_unit="m"), size=grid)
     if placement is not None:
         panorama = replace(panorama, placement=placement if isinstance(placement, Placement) else Placement(placement))
     return Segmentation(panorama, "known", tuple(classes), logits, proposals=proposals)

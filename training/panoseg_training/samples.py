@@ -11,6 +11,7 @@ from panoseg.errors import InputError
 from panoseg.geometry.normals import normals_from_depth
 from panoseg.inputs import read_panorama
 from panoseg.networks import Config, network_input
+from panoseg.options import SegmentOptions
 from panoseg_training.datasets import UNLABELLED, Dataset, Entry
 from panoseg_training.label_images import read_labels
 
@@ -33,7 +34,9 @@ def load_sample(entry: Entry, dataset: Dataset, size: tuple[int, int], modalitie
     depth_file = entry.depth if modalities > 1 else None
     normals_file = entry.normals if modalities > 2 and dataset.own_normal_axes else None
     with naming(entry):
-        panorama = read_panorama(entry.rgb, depth_file, normals_file, dataset.depth_unit, size=size)
+        panorama = read_panorama(
+            entry.rgb, depth_file, normals_file, SegmentOptions(depth_unit=dataset.depth_unit), size=size
+        )
 
     labels = read_labels(entry.labels, dataset, panorama.placement, size)
     if panorama.seen is not None:

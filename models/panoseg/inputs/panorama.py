@@ -18,6 +18,7 @@ from panoseg.inputs.raster import read_raster
 from panoseg.inputs.resample import photo_on_sphere
 from panoseg.inputs.source import Limits, Size, Source
 from panoseg.inputs.units import parse_depth_unit
+from panoseg.options import SegmentOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +36,20 @@ class Panorama:
     placement: Placement
     photo: Callable[[Size], NDArray[np.uint8]] = field(repr=False)
     """The input as a viewer shows it, at any size."""
+    options: SegmentOptions
 
 
 def read_panorama(
     rgb: Source,
     depth: Source | None = None,
     normals: Source | None = None,
-    depth_unit: str | float | None = None,
+    options: SegmentOptions = SegmentOptions(),  # noqa: B008 (it is frozen)
     *,
     size: Size = (512, 1024),
     limits: Limits = Limits(),  # noqa: B008 (it is frozen)
 ) -> Panorama:
     """Decode and check one panorama's inputs, or raise an InputError that names the field. Thread-safe."""
-    unit = parse_depth_unit(depth_unit)
+    unit = parse_depth_unit(options.depth_unit)
     photo = Photo(rgb, limits)
     decoded = photo.decode(max(size))
     placement, warnings = place(decoded.size, decoded.xmp)
@@ -69,4 +71,4 @@ def read_panorama(
         aligned = align("normals", read_raster("normals", normals, limits), placement, decoded.orientation)
         vectors = normals_on_sphere(aligned, placement, size)
         warnings += aligned.warnings("normals")
-    return Panorama(colours, metres, vectors, seen, summary, tuple(warnings), placement, photo.shown)
+    return Panorama(colours, metres, vectors, seen, summary, tuple(warnings), placement, photo.shown, options)

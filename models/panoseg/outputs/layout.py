@@ -11,11 +11,11 @@ from panoseg.outputs.arrays import Bytes, Floats
 from panoseg.outputs.edges import Edges
 from panoseg.outputs.enlarge import enlarge
 from panoseg.outputs.frame import Frame
-from panoseg.outputs.measure import Measurements
 from panoseg.outputs.palette import class_colors
 from panoseg.outputs.runs import Runs, encode, find_runs
 from panoseg.outputs.schema import ClassSummary, Instance
 from panoseg.outputs.segments import FIRST_INSTANCE, Segments
+from panoseg.room.measure import Measurements
 
 
 class Layout:

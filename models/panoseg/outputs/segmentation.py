@@ -10,12 +10,12 @@ from panoseg.outputs.arrays import Bools, Bytes, Floats
 from panoseg.outputs.edges import Edges
 from panoseg.outputs.frame import Frame
 from panoseg.outputs.layout import Layout
-from panoseg.outputs.measure import Measurements, measure
 from panoseg.outputs.regions import NO_LABEL
 from panoseg.outputs.schema import ClassSummary, Instance
 from panoseg.outputs.segments import Segments, find_segments
-from panoseg.outputs.surface import Surface, fit_surface
 from panoseg.refine.vote import vote
+from panoseg.room.measure import Measurements, measure
+from panoseg.room.surface import Surface, fit_surface
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,18 +115,18 @@ def _load(entry: Entry, dataset: Dataset, segmenter: Segmenter) -> Sample:
     return replace(sample, labels=sample.labels.new_tensor(ids[sample.labels.numpy()]))
 
 
-def _uploads(sample: Sample) -> tuple[Array, Array | None, Array | None, str]:
+def _uploads(sample: Sample) -> tuple[Array, Array | None, Array | None]:
     depth, normals = (None if part is None else part.numpy() for part in (sample.depth, sample.normals))
-    return sample.rgb.numpy(), depth, normals, "m"
+    return sample.rgb.numpy(), depth, normals
 
 
 def _posed(segmenter: Segmenter, sample: Sample, pose: Pose) -> tuple[Job, NDArray[np.uint8]]:
     turned = warped(sample, rotation(*pose))
-    return segmenter.prepare(*_uploads(turned)), turned.labels.numpy()
+    return segmenter.prepare(*_uploads(turned), depth_unit="m", pose=(0, 0)), turned.labels.numpy()
 
 
 def _score_level(tally: Tally, segmenter: Segmenter, name: str, sample: Sample, refine: bool) -> None:
-    result = segmenter.segment(*_uploads(sample), refine=refine)
+    result = segmenter.segment(*_uploads(sample), depth_unit="m", pose=(0, 0), refine=refine)
     labellings = {"plain": replace(result, proposals=None).grid_labels}
     if refine:
         labellings["refined"] = result.grid_labels

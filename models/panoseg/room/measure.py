@@ -10,7 +10,7 @@ import numpy as np
 from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
 from panoseg.outputs.regions import pixels_by_id
 from panoseg.outputs.segments import FIRST_INSTANCE
-from panoseg.outputs.surface import Surface
+from panoseg.room.surface import Surface
 
 _MOST_POINTS = 20_000
 _STRAY_SHARE = 0.005
