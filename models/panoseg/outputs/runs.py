@@ -1,12 +1,11 @@
 """Run-length encoding of all the masks in a map of ids, in one pass over it."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from panoseg.outputs.arrays import Bools, Integers, Size
+from panoseg.outputs.arrays import Integers, Size
 from panoseg.outputs.regions import pixels_by_id
 from panoseg.outputs.schema import Rle
 
@@ -48,10 +47,3 @@ def find_runs(ids: Integers, count: int, *, along_rows: bool = False) -> list[Ru
 def encode(columns: Runs, size: Size) -> Rle:
     compressed = coco_mask.frPyObjects({"size": size, "counts": columns.lengths(*size)}, *size)
     return Rle(size=size, counts=compressed["counts"].decode())
-
-
-def decode(rle: Rle) -> Bools:
-    # pycocotools 2.0.11 trips a deprecation in NumPy 2 that its caller can do nothing about.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        mask: Bools = coco_mask.decode(rle.model_dump()).view(np.bool_)
-    return mask

@@ -1,12 +1,11 @@
 """The JSON reply. Angles are degrees in the input image: yaw 0 at its centre and growing right, pitch growing up."""
 
-from typing import TYPE_CHECKING
+import warnings
 
+from pycocotools import mask as coco_mask
 from pydantic import BaseModel, ConfigDict, Field
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+from panoseg.outputs.arrays import Bools
 
 
 class _Part(BaseModel):
@@ -80,11 +79,12 @@ class Instance(_Part):
     """The vertical side of that box."""
 
     @property
-    def mask(self) -> "NDArray[np.bool_]":
+    def mask(self) -> Bools:
         """Its pixels on the input's grid, decoded anew each time."""
-        from panoseg.outputs.runs import decode
-
-        return decode(self.rle)
+        # pycocotools 2.0.11 trips a deprecation in NumPy 2 that its caller can do nothing about.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            mask: Bools = coco_mask.decode(self.rle.model_dump()).view(bool)
+        return mask
 
 
 class Reply(_Part):

@@ -4,20 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from panoseg.errors import InputError
-from panoseg.options import Format
+from panoseg.options import Format, RenderOptions
 from panoseg.outputs.formats import coco, cvat, pictures, ply, reply
-from panoseg.outputs.formats.request import Request
-from panoseg.outputs.formats.table import measurements_csv, merge_csv
 from panoseg.outputs.segmentation import Segmentation
-
-__all__ = ["FORMATS", "Segmentation", "measurements_csv", "merge", "merge_csv", "render"]
 
 
 @dataclass(frozen=True)
 class FileFormat:
     media_type: str
     suffix: str
-    write: Callable[[Segmentation, Request], bytes]
+    write: Callable[[Segmentation, RenderOptions, str], bytes]
+    """Takes the result, the options and the photo's name."""
     needs_depth: bool = False
     set_name: str | None = None
     """Where importers look for the merged file of a set of photos."""
@@ -36,17 +33,15 @@ FORMATS: dict[Format, FileFormat] = {
 def render(
     result: Segmentation,
     format: Format,
+    options: RenderOptions | None = None,
     *,
-    max_width: int | None = None,
     name: str = "panorama.jpg",
-    preview: bool = False,
+    **keywords: object,
 ) -> bytes:
-    """The file's content. `name` is the photo's, for `coco` and `cvat`; `preview` adds the inputs to `json`."""
+    """The file's content. `name` is the photo's, for the formats that state it. Keywords override `options`."""
     if format not in FORMATS:
         raise InputError("format", f"{format!r} is unknown; use one of {', '.join(FORMATS)}")
-    if max_width is not None and max_width < 1:
-        raise InputError("max_width", "must be at least 1")
-    return FORMATS[format].write(result, Request(max_width, name, preview))
+    return FORMATS[format].write(result, RenderOptions.of(options, **keywords), name)
 
 
 def merge(format: Format, parts: Iterable[bytes]) -> bytes:

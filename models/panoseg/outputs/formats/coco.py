@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from panoseg.outputs.formats.request import Request
+from panoseg.options import RenderOptions
 from panoseg.outputs.segmentation import Segmentation
 
 _Records = list[dict[str, Any]]
 
 
-def write(result: Segmentation, request: Request) -> bytes:
-    layout = result.layout(request.max_width)
+def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
+    layout = result.layout(options.max_width)
     height, width = layout.frame.size
     annotations = [
         {
@@ -27,9 +27,7 @@ def write(result: Segmentation, request: Request) -> bytes:
         }
         for instance in layout.instances(result.confidence, None)
     ]
-    return _document(
-        result.classes, [{"id": 1, "file_name": request.name, "width": width, "height": height}], annotations
-    )
+    return _document(result.classes, [{"id": 1, "file_name": name, "width": width, "height": height}], annotations)
 
 
 def merge(parts: Iterable[bytes]) -> bytes:

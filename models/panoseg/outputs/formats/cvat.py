@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from defusedxml.ElementTree import fromstring
 
-from panoseg.outputs.formats.request import Request
+from panoseg.options import RenderOptions
 from panoseg.outputs.palette import class_colors
 from panoseg.outputs.runs import Runs, find_runs
 from panoseg.outputs.segmentation import Segmentation
@@ -17,9 +17,9 @@ from panoseg.outputs.shapes import bounding_box
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write(result: Segmentation, request: Request) -> bytes:
-    ids, label_of = result.layout(request.max_width).ids, result.segments.classes
-    image = Element("image", name=_NOT_XML.sub("\ufffd", request.name), width=str(ids.shape[1]), height=str(len(ids)))
+def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
+    ids, label_of = result.layout(options.max_width).ids, result.segments.classes
+    image = Element("image", name=_NOT_XML.sub("\ufffd", name), width=str(ids.shape[1]), height=str(len(ids)))
     for index, rows in enumerate(find_runs(ids, len(label_of), along_rows=True)):
         if index >= FIRST_INSTANCE and rows.line.size:
             image.append(_mask(rows, result.classes[label_of[index]]))

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from panoseg.options import RenderOptions
 from panoseg.outputs.arrays import Bytes
-from panoseg.outputs.formats.request import Request
 from panoseg.outputs.palette import class_colors, palette_bytes
 from panoseg.outputs.regions import NO_LABEL
 from panoseg.outputs.segmentation import Segmentation
@@ -17,12 +17,12 @@ _LONGEST_JPEG_SIDE = 65_500
 _BAND_ROWS = 128
 
 
-def write_labels(result: Segmentation, request: Request) -> bytes:
-    return labels_png(result.layout(request.max_width).labels(), result.classes)
+def write_labels(result: Segmentation, options: RenderOptions, name: str) -> bytes:
+    return labels_png(result.layout(options.max_width).labels(), result.classes)
 
 
-def write_overlay(result: Segmentation, request: Request) -> bytes:
-    labels = result.layout(jpeg_width(result, request.max_width)).labels()
+def write_overlay(result: Segmentation, options: RenderOptions, name: str) -> bytes:
+    labels = result.layout(jpeg_width(result, options.max_width)).labels()
     picture = np.array(result.panorama.photo(labels.shape))
     colors = np.frombuffer(palette_bytes(result.classes), np.uint8).reshape(256, 1, 3)
     present = np.zeros(256, np.bool_)

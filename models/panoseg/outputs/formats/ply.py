@@ -7,7 +7,7 @@ import numpy as np
 
 from panoseg.errors import InputError
 from panoseg.geometry.sphere import rays
-from panoseg.outputs.formats.request import Request
+from panoseg.options import RenderOptions
 from panoseg.outputs.regions import NO_LABEL
 from panoseg.outputs.segmentation import Segmentation
 from panoseg.outputs.segments import FIRST_INSTANCE
@@ -20,11 +20,11 @@ _PROPERTIES = {
 }
 
 
-def write(result: Segmentation, request: Request) -> bytes:
+def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     depth, surface = result.panorama.depth, result.surface
     if depth is None or surface is None:
         raise InputError("depth", "a point cloud needs a depth map; add one, or choose another format")
-    step = math.ceil(depth.shape[1] / (request.max_width or depth.shape[1]))
+    step = math.ceil(depth.shape[1] / (options.max_width or depth.shape[1]))
     kept = np.zeros(depth.shape, np.bool_)
     kept[::step, ::step] = True
     kept &= (depth > 0) & (result.grid_labels != NO_LABEL)

@@ -5,25 +5,25 @@ from base64 import b64encode
 import numpy as np
 from PIL import Image
 
+from panoseg.options import RenderOptions
 from panoseg.outputs.formats.pictures import jpeg, jpeg_width, labels_png, png
-from panoseg.outputs.formats.request import Request
 from panoseg.outputs.frame import Frame
 from panoseg.outputs.schema import Depth, Reply
 from panoseg.outputs.segmentation import Segmentation
 from panoseg.outputs.shapes import degree_pair
 
 
-def write(result: Segmentation, request: Request) -> bytes:
+def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     panorama = result.panorama
-    layout = result.layout(jpeg_width(result, request.max_width) if request.preview else request.max_width)
+    layout = result.layout(jpeg_width(result, options.max_width) if options.preview else options.max_width)
     height, width = layout.frame.size
-    small = Frame.fitted(panorama.placement, result.grid_labels.shape, request.max_width)
+    small = Frame.fitted(panorama.placement, result.grid_labels.shape, options.max_width)
     confidence = small.look_up(np.rint(255 * result.confidence).astype(np.uint8))
 
     photo = distance = None
-    if request.preview:
+    if options.preview:
         photo = _text(jpeg(Image.fromarray(panorama.photo((height, width)))))
-    if request.preview and panorama.depth is not None:
+    if options.preview and panorama.depth is not None:
         millimetres = np.rint(np.where(panorama.depth < 65.535, 1000 * panorama.depth, 0)).astype(np.uint16)
         distance = _text(png(Image.fromarray(small.look_up(millimetres))))
 

@@ -1,0 +1,11 @@
+from .errors import DeviceError as DeviceError
+from .errors import InferenceError as InferenceError
+from .errors import InputError as InputError
+from .errors import InputTooLargeError as InputTooLargeError
+from .errors import ModelError as ModelError
+from .errors import PanosegError as PanosegError
+from .geometry.rel import rel as rel
+from .inputs import Limits as Limits
+from .outputs import Segmentation as Segmentation
+from .segmenter import Segmenter as Segmenter
+from .segmenter import load as load

@@ -1,0 +1,9 @@
+from .formats import FORMATS as FORMATS
+from .formats import merge as merge
+from .formats import render as render
+from .formats.table import measurements_csv as measurements_csv
+from .formats.table import merge_csv as merge_csv
+from .palette import class_colors as class_colors
+from .schema import Instance as Instance
+from .schema import Reply as Reply
+from .segmentation import Segmentation as Segmentation
