@@ -1,4 +1,6 @@
 from .formats import FORMATS as FORMATS
+from .formats import check_request as check_request
+from .formats import has_classes as has_classes
 from .formats import merge as merge
 from .formats import render as render
 from .formats.table import measurements_csv as measurements_csv

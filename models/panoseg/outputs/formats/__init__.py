@@ -1,12 +1,13 @@
 """A segmentation as a file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from panoseg.errors import InputError
-from panoseg.options import Format, RenderOptions
+from panoseg.options import Format, Options, RenderOptions
 from panoseg.outputs.formats import coco, cvat, pictures, ply, reply
 from panoseg.outputs.segmentation import Segmentation
+from panoseg.outputs.selection import class_ids
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,22 @@ FORMATS: dict[Format, FileFormat] = {
     "cvat": FileFormat("application/xml", ".cvat.xml", cvat.write, set_name="annotations.xml"),
     "ply": FileFormat("application/octet-stream", ".ply", ply.write, needs_depth=True),
 }
+
+
+def check_request(options: Options, classes: Sequence[str], has_depth: bool) -> None:
+    """Raise an `InputError` if a model with these classes could not answer the request. It needs no network."""
+    if FORMATS[options.format].needs_depth and not has_depth:
+        raise InputError("depth", f"the format {options.format} needs a depth map; add one, or choose another format")
+    class_ids(options.classes or (), classes)
+
+
+def has_classes(options: Options, classes: Sequence[str]) -> bool:
+    """Whether a model with these classes has all that the request names, or that its format stands for."""
+    try:
+        class_ids(options.classes or (), classes)
+    except InputError:
+        return False
+    return True
 
 
 def render(
