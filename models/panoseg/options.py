@@ -6,7 +6,7 @@ Nothing heavy is imported here, so `--help` stays quick.
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictFloat, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictFloat, ValidationError
 
 from panoseg.errors import InputError
 
@@ -23,6 +23,12 @@ def _decimal_comma(value: object) -> object:
     return re.sub(r"^\s*(\d+),(\d{1,2})\s*$", r"\1.\2", value) if isinstance(value, str) else value
 
 
+def _camera_height(metres: float) -> float:
+    if not 0.1 <= metres <= 5:
+        raise ValueError(f"must be from 0.1 to 5, in metres (m) from the floor to the lens, but is {metres:g}")
+    return metres
+
+
 def _two_angles(value: object) -> object:
     if isinstance(value, str) and len(value := value.split(",")) != 2:
         raise ValueError("must be two numbers of degrees with a comma between them, such as -60.5,90")
@@ -34,6 +40,7 @@ def _names(value: object) -> object:
 
 
 Number = Annotated[float, BeforeValidator(_decimal_comma), Field(allow_inf_nan=False)]
+CameraHeight = Annotated[Number, AfterValidator(_camera_height)]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
 TwoAngles = Annotated[tuple[Degrees, Degrees], BeforeValidator(_two_angles)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names), Field(min_length=1)]
@@ -62,8 +69,8 @@ class SegmentOptions(_Options):
     """Sharpen the labels and separate touching objects with SAM's masks."""
     depth_unit: str | StrictFloat | None = None
     """m, cm, mm, stanford2d3ds, matterport3d, or metres per unit. Left out: mm for integers and m for floats."""
-    camera_height: Number | None = None
-    """Metres from the floor to the lens. It gives a photo with no depth its scale."""
+    camera_height: CameraHeight | None = None
+    """Metres from the floor to the lens, 0.1 to 5. It gives a photo with no depth its scale."""
     pitch_range: TwoAngles | None = None
     """low,high in degrees: the part of the sphere that an untagged photo shows, from bottom to top."""
     yaw_range: TwoAngles | None = None
