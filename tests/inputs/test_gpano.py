@@ -171,3 +171,16 @@ def test_a_strip_padded_to_a_whole_sphere_outgrows_its_tags():
 def test_a_tagged_sphere_that_is_a_few_pixels_short_is_whole():
     photo = tagged(np.array(Image.fromarray(RGB).resize((1000, 498))), gpano(FullPanoWidthPixels=1000))
     assert read(photo).seen is None
+
+
+def test_a_requests_pose_overrides_the_tags():
+    photo = tagged(tilted(RGB, pose(25, -40)), gpano(PosePitchDegrees=3))
+    panorama = read(photo, pose="25,320")
+    assert (panorama.placement.pitch, panorama.placement.roll, panorama.placement.pose_source) == (25, -40, "request")
+    assert difference(panorama.rgb, RGB) < 2.5
+    assert np.array_equal(read(photo, pose="0,0").rgb, photo)
+
+
+def test_pose_tags_count_even_when_they_say_level():
+    assert read(tagged(RGB, gpano(PosePitchDegrees=0, PoseRollDegrees=0))).placement.pose_source == "tags"
+    assert read(tagged(RGB, gpano(PoseHeadingDegrees=10))).placement.pose_source is None

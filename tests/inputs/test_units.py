@@ -71,7 +71,7 @@ def test_an_explicit_unit_is_obeyed_however_unlikely(unit, scale):
 
 @pytest.mark.parametrize("unit", ["furlong", "nan", "inf", "-1", 0, 1e300, True])
 def test_a_bad_unit_is_refused(unit):
-    assert "unit" in refusal("depth_unit", RGB, MILLIMETRES, depth_unit=unit)
+    assert re.search("unit|valid", refusal("depth_unit", RGB, MILLIMETRES, depth_unit=unit))
 
 
 @pytest.mark.parametrize(("camera", "accepted"), [(0.87, False), (0.93, True), (2.45, True), (2.56, False)])

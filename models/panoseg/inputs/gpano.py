@@ -1,6 +1,5 @@
 """Google's Photo Sphere (GPano) XMP tags, which say how a panorama is cropped and how its camera was held."""
 
-import math
 from contextlib import suppress
 
 from panoseg.errors import InputError
@@ -44,8 +43,11 @@ def place(size: Size, xmp: bytes | str | None) -> tuple[Placement, list[str]]:
             f"the photo is {width} x {height} ({width / height:.2f}:1) and {cause}; "
             "a 2:1 equirectangular panorama is needed (stitch a fisheye or cube map to one first)",
         )
-    pitch, roll = (math.remainder(numbers.get(tag, 0), 360) for tag in ("PosePitchDegrees", "PoseRollDegrees"))
-    return Placement(size, crop or WHOLE_SPHERE, pitch, roll), warnings
+    placement = Placement(size, crop or WHOLE_SPHERE)
+    pitch, roll = numbers.get("PosePitchDegrees"), numbers.get("PoseRollDegrees")
+    if pitch is not None or roll is not None:
+        placement = placement.posed(pitch or 0, roll or 0, "tags")
+    return placement, warnings
 
 
 def _tags(xmp: bytes | str | None) -> dict[str, str]:

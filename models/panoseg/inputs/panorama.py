@@ -53,6 +53,8 @@ def read_panorama(
     photo = Photo(rgb, limits)
     decoded = photo.decode(max(size))
     placement, warnings = place(decoded.size, decoded.xmp)
+    if options.pose is not None:
+        placement = placement.posed(*options.pose, "request")
     colours, seen = photo_on_sphere(decoded.pixels, placement, size)
     if seen is not None and not seen.any():
         raise InputError("rgb", "the photo is wholly transparent; save it without its alpha channel")

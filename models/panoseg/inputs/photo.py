@@ -50,15 +50,20 @@ class Photo:
         else:
             self._content = read_bytes("rgb", source, limits)
 
+    def open(self) -> Image.Image:
+        """The photo with only its header read, if that is within the limits."""
+        image = self._content
+        if isinstance(image, bytes):
+            _register_heif()
+            with decoding("rgb", _FORMAT_NAMES):
+                image = Image.open(io.BytesIO(image), formats=_FORMATS)
+        self._limits.check_pixels("rgb", image.width * image.height)
+        return image
+
     def decode(self, longest: int) -> Decoded:
         """The photo, with enough pixels to resize it to `longest` on its longer side."""
-        if isinstance(self._content, bytes):
-            _register_heif()
+        image = self.open()
         with decoding("rgb", _FORMAT_NAMES):
-            image = self._content
-            if isinstance(image, bytes):
-                image = Image.open(io.BytesIO(image), formats=_FORMATS)
-            self._limits.check_pixels("rgb", image.width * image.height)
             if image.mode in ("I", "F"):
                 raise InputError("rgb", DEPTH_AS_PHOTO)
             if not image.width * image.height:

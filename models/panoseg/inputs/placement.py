@@ -1,6 +1,8 @@
 """Where an input's pixels lie on the sphere."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from torch import Tensor
 
@@ -8,6 +10,7 @@ from panoseg.geometry.sphere import rotation
 from panoseg.inputs.source import Size
 
 Crop = tuple[float, float, float, float]
+PoseSource = Literal["tags", "request", "picture"]
 WHOLE_SPHERE: Crop = (0, 0, 1, 1)
 SHAPE_TOLERANCE = 0.02
 
@@ -20,6 +23,8 @@ class Placement:
     """Left, top, right and bottom, as fractions of the camera's sphere. Across the seam, right passes 1."""
     pitch: float = 0
     roll: float = 0
+    pose_source: PoseSource | None = None
+    """Where the pitch and roll come from; None if nothing gave them, and the picture was taken as level."""
 
     @property
     def cropped(self) -> bool:
@@ -33,6 +38,10 @@ class Placement:
     def rotation(self) -> Tensor:
         """The camera's pose [3, 3]: world = rotation @ camera."""
         return rotation(pitch=self.pitch, roll=self.roll)
+
+    def posed(self, pitch: float, roll: float, source: PoseSource) -> Self:
+        """The same placement for a camera that was held like this."""
+        return replace(self, pitch=math.remainder(pitch, 360), roll=math.remainder(roll, 360), pose_source=source)
 
 
 def has_aspect(size: Size, aspect: float) -> bool:

@@ -28,81 +28,115 @@ class Raster:
     """Whether the file had an orientation of its own, which has been applied."""
 
 
+@dataclass(frozen=True)
+class Header:
+    """What a map will take to decode, known before any pixel is."""
+
+    pixels: int
+    """As the limit counts them."""
+    bytes: int
+    """Of the decoded values."""
+    decode: Callable[[], Raster]
+
+
 def read_raster(field: str, source: Source, limits: Limits) -> Raster:
-    if isinstance(source, np.ndarray):
-        raster = Raster(np.asarray(np.ma.filled(source, 0)))
-    elif isinstance(source, Image.Image):
-        limits.check_pixels(field, source.width * source.height)
-        with decoding(field, _FORMAT_NAMES):
-            raster = _turned(np.asarray(source), orientation_of(source))
-    else:
-        data = read_bytes(field, source, limits)
-        reader = next((reader for starts, reader in _READERS if data.startswith(starts)), _picture)
-        with decoding(field, _FORMAT_NAMES):
-            raster = reader(field, data, limits)
+    header = read_header(field, source, limits)
+    with decoding(field, _FORMAT_NAMES):
+        raster = header.decode()
     values = channels_last(field, raster.values)
     limits.check_pixels(field, values.shape[0] * values.shape[1])
     return Raster(values, raster.turned)
 
 
-def _picture(field: str, data: bytes, limits: Limits) -> Raster:
-    header = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP"))
-    limits.check_pixels(field, header.width * header.height)
-    header.verify()
-    # Without the first test, Pillow would decode a whole PNG in search of EXIF.
-    return _turned(_opencv(data), orientation_of(header) if "exif" in header.info else UPRIGHT)
+def read_header(field: str, source: Source, limits: Limits) -> Header:
+    """The header of a map that is within the limits."""
+    if isinstance(source, np.ndarray):
+        pixels = math.prod(sorted(source.shape)[-2:])
+        header = Header(pixels, source.nbytes, lambda: Raster(np.asarray(np.ma.filled(source, 0))))
+    elif isinstance(source, Image.Image):
+        pixels = source.width * source.height
+        header = Header(pixels, 4 * pixels, lambda: _turned(np.asarray(source), orientation_of(source)))
+    else:
+        data = read_bytes(field, source, limits)
+        reader = next((reader for starts, reader in _READERS if data.startswith(starts)), _picture)
+        with decoding(field, _FORMAT_NAMES):
+            header = reader(field, data)
+    limits.check_pixels(field, header.pixels)
+    return header
 
 
-def _tiff(field: str, data: bytes, limits: Limits) -> Raster:
+def _picture(field: str, data: bytes) -> Header:
+    image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP"))
+
+    def decode() -> Raster:
+        image.verify()
+        # Without the first test, Pillow would decode a whole PNG in search of EXIF.
+        return _turned(_opencv(data), orientation_of(image) if "exif" in image.info else UPRIGHT)
+
+    pixels = image.width * image.height
+    return Header(pixels, pixels * (2 if image.mode in ("L", "I;16") else 8), decode)
+
+
+def _tiff(field: str, data: bytes) -> Header:
     import tifffile
 
-    with tifffile.TiffFile(io.BytesIO(data)) as file:
-        page = file.pages.first
-        # A tile may be larger than its image, and each four channels count as an image.
-        pixels = max(page.imagewidth, page.tilewidth) * max(page.imagelength, page.tilelength)
-        limits.check_pixels(field, pixels * max(page.imagedepth, page.tiledepth) * math.ceil(page.samplesperpixel / 4))
+    page = tifffile.TiffFile(io.BytesIO(data)).pages.first
+
+    def decode() -> Raster:
         if max(map(operator.add, page.dataoffsets, page.databytecounts)) > len(data):
             raise EOFError
         values = channels_last(field, page.asarray(maxworkers=1))
         return _turned(values, valid_orientation(page.tags.valueof(ExifTags.Base.Orientation)))
 
+    # A tile may be larger than its image, and each four channels count as an image.
+    pixels = max(page.imagewidth, page.tilewidth) * max(page.imagelength, page.tilelength)
+    pixels *= max(page.imagedepth, page.tiledepth)
+    samples = page.samplesperpixel
+    return Header(pixels * math.ceil(samples / 4), pixels * samples * np.dtype(page.dtype).itemsize, decode)
 
-def _pfm(field: str, data: bytes, limits: Limits) -> Raster:
-    _, width, height, *_ = data[:64].split()
-    limits.check_pixels(field, int(width) * int(height))
-    return Raster(_opencv(data))
+
+def _pfm(field: str, data: bytes) -> Header:
+    kind, width, height, *_ = data[:64].split()
+    pixels = int(width) * int(height)
+    return Header(pixels, pixels * (12 if kind == b"PF" else 4), lambda: Raster(_opencv(data)))
 
 
-def _npy(field: str, data: bytes, limits: Limits) -> Raster:
+def _npy(field: str, data: bytes) -> Header:
     stream = io.BytesIO(data)
     npy = np.lib.format
-    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, fortran_order, dtype = read_header(stream)
+    read_array_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, fortran_order, dtype = read_array_header(stream)
     if dtype.hasobject:
         raise InputError(field, "the NPY file holds pickled objects, which are never loaded; save an array of numbers")
-    limits.check_pixels(field, math.prod(sorted(shape)[-2:]))
-    values = np.frombuffer(data, dtype, math.prod(shape), offset=stream.tell())
-    return Raster(values.reshape(shape, order="F" if fortran_order else "C"))
+
+    def decode() -> Raster:
+        values = np.frombuffer(data, dtype, math.prod(shape), offset=stream.tell())
+        return Raster(values.reshape(shape, order="F" if fortran_order else "C"))
+
+    return Header(math.prod(sorted(shape)[-2:]), math.prod(shape) * dtype.itemsize, decode)
 
 
-def _exr(field: str, data: bytes, limits: Limits) -> Raster:
+def _exr(field: str, data: bytes) -> Header:
     import OpenEXR
 
-    for_all_parts = 0
+    pixels = samples = 0
     for part in OpenEXR.File(io.BytesIO(data), header_only=True).parts:
         if part.type() in (OpenEXR.deepscanline, OpenEXR.deeptile):
             raise InputError(field, "the EXR file holds deep samples; save a flat image")
         first, last = part.header["dataWindow"]
+        area = math.prod(int(b) - int(a) + 1 for a, b in zip(first, last, strict=True))
         # The library decodes every layer, so each four channels count as an image.
-        layers = math.ceil(len(part.header["channels"]) / 4)
-        for_all_parts += layers * math.prod(int(b) - int(a) + 1 for a, b in zip(first, last, strict=True))
-    limits.check_pixels(field, for_all_parts)
+        pixels += area * math.ceil(len(part.header["channels"]) / 4)
+        samples += area * len(part.header["channels"])
 
-    parts = OpenEXR.File(io.BytesIO(data), separate_channels=True).parts
-    if not parts:
-        raise EOFError
-    planes = {name: channel.pixels for part in parts for name, channel in part.channels.items()}
-    return Raster(np.dstack([planes[name] for name in _exr_channels(field, list(planes))]))
+    def decode() -> Raster:
+        parts = OpenEXR.File(io.BytesIO(data), separate_channels=True).parts
+        if not parts:
+            raise EOFError
+        planes = {name: channel.pixels for part in parts for name, channel in part.channels.items()}
+        return Raster(np.dstack([planes[name] for name in _exr_channels(field, list(planes))]))
+
+    return Header(pixels, 4 * samples, decode)
 
 
 def _exr_channels(field: str, names: list[str]) -> list[str]:
@@ -135,7 +169,7 @@ def _turned(values: Array, orientation: int) -> Raster:
     return Raster(upright(values, orientation), turned=orientation != UPRIGHT)
 
 
-_READERS: list[tuple[tuple[bytes, ...], Callable[[str, bytes, Limits], Raster]]] = [
+_READERS: list[tuple[tuple[bytes, ...], Callable[[str, bytes], Header]]] = [
     (tuple(TiffImagePlugin.PREFIXES), _tiff),
     ((b"Pf", b"PF"), _pfm),
     ((np.lib.format.MAGIC_PREFIX,), _npy),

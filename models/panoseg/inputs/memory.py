@@ -1,0 +1,39 @@
+"""How much memory an upload will take to decode, from its headers alone."""
+
+from typing import NamedTuple
+
+from panoseg.inputs.photo import Photo
+from panoseg.inputs.raster import read_header
+from panoseg.inputs.source import Limits, Size, Source
+
+# Levelling, filling and the checks, for each pixel of the model's size.
+_WORK_BYTES = 160
+
+
+class Footprint(NamedTuple):
+    bytes: int
+    """An upper estimate of what `read_panorama` holds at its peak, beside the files themselves."""
+    pixels: int
+    """Of the photo at its full size, which is the size of its labels."""
+    photo_bytes: int
+    """An upper estimate of the peak of `Panorama.photo` at that size, with its result."""
+
+
+def decoded_bytes(
+    rgb: Source,
+    depth: Source | None = None,
+    normals: Source | None = None,
+    *,
+    size: Size = (512, 1024),
+    limits: Limits = Limits(),  # noqa: B008 (it is frozen)
+) -> Footprint:
+    """What these inputs will take. One that is unreadable or past a limit is refused, as `read_panorama` would."""
+    image = Photo(rgb, limits).open()
+    pixels = image.width * image.height
+    whole = pixels * (16 if image.has_transparency_data or image.format not in ("JPEG", "MPO", "PNG") else 12)
+    peaks = [whole]
+    for field, source in (("depth", depth), ("normals", normals)):
+        if source is not None:
+            header = read_header(field, source, limits)
+            peaks.append(3 * header.bytes + 3 * header.pixels)
+    return Footprint(max(peaks) + _WORK_BYTES * size[0] * size[1], pixels, whole)
