@@ -20,7 +20,7 @@ spec:
           enableServiceLinks: false # or a Service named panoseg would set PANOSEG_PORT to a URL
           containers:
             - name: head
-              image: &image panoseg-ray:0.1.0
+              image: &image panoseg-ray:0.2.0
               env: &env
                 - { name: RAY_USAGE_STATS_ENABLED, value: "0" }
                 - { name: PANOSEG_MODEL, value: indoor }

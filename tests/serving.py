@@ -20,6 +20,13 @@ from panoseg_service.server import DrainingServer
 from panoseg_service.service import Service
 from panoseg_service.settings import Settings
 
+# A value other than the default for each of a request's options, but for `model` and `format`.
+EVERY_OPTION = {
+    "refine": True, "depth_unit": "cm", "camera_height": 1.5, "pose": (-2.5, 3), "max_width": 64, "preview": True,
+    "pitch_range": (-60, 90), "yaw_range": (-150, 150), "classes": ("wall", "door"),
+    "invert": True, "grow": 1.5, "soft": True,
+}
+
 
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds

@@ -100,6 +100,8 @@ class Segmentation(_Reply):
     classes: list[ClassSummary]
     labels_png: str = Field(repr=False)
     confidence_png: str = Field(repr=False)
+    distance_png: str | None = Field(repr=False)
+    photo_jpg: str | None = Field(repr=False)
     instances: list[Instance] = Field(repr=False)
     warnings: list[str]
     timings_ms: dict[str, float]

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal, TypedDict
@@ -18,10 +18,21 @@ Format = Literal["json", "png", "overlay", "coco", "cvat", "ply"]
 
 
 class Options(TypedDict, total=False):
+    """The fields of the server's form. Its `/docs` page describes each."""
+
     model: str | None
     refine: bool
     depth_unit: str | float | None
+    camera_height: float | None
+    pitch_range: tuple[float, float] | str | None
+    yaw_range: tuple[float, float] | str | None
+    pose: tuple[float, float] | str | None
     max_width: int | None
+    preview: bool
+    classes: Sequence[str] | None
+    invert: bool
+    grow: float
+    soft: bool
 
 
 @dataclass(frozen=True)
@@ -46,8 +57,15 @@ def form(panorama: Panorama, format: Format, options: Options) -> dict[str, Any]
     """httpx's arguments for `POST /segment`. All is read now, so that a retry sends the same bytes."""
     return {
         "files": {field: _file(field, source) for field, source in vars(panorama).items() if source is not None},
-        "data": {"format": format} | {name: str(value) for name, value in options.items() if value is not None},
+        "data": {"format": format} | {name: _text(value) for name, value in options.items() if value is not None},
     }
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        # An empty list must not become a blank field, which the server takes as left out.
+        return ",".join(map(str, value)) or ","
+    return str(value)
 
 
 def _file(field: str, source: Source) -> tuple[str, bytes]:

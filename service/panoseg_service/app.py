@@ -9,7 +9,6 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
-from starlette.formparsers import MultiPartParser
 
 import panoseg
 from panoseg_service.admission import Admit
@@ -28,9 +27,6 @@ _FILES = {
     "/viewer/sample_depth.png": _BUNDLED / "sample_depth.png",
 }
 _OWN_ORIGIN_ONLY = {"Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:"}
-
-# Zero means that an upload never spills to a temporary file. `Admission` bounds the memory that they hold.
-MultiPartParser.spool_max_size = 0
 
 
 def create_app(service: Service) -> FastAPI:

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 
 from panoseg.outputs.schema import Reply
 from panoseg_service.auth import OPEN_ROUTES
+from panoseg_service.form import form_schema
 from panoseg_service.problems import MEDIA_TYPE, Problem
 
 _MEANINGS = {
@@ -47,8 +48,11 @@ SEGMENT_RESPONSES = problems(400, 408, 413, 422, 429, 500, 503) | {
 
 def complete_schema(app: FastAPI, secured: bool) -> None:
     schema = app.openapi()  # FastAPI keeps this dict and serves it
-    schema["components"]["schemas"]["Problem"] = Problem.model_json_schema()
-    as_json = schema["paths"]["/segment"]["post"]["responses"]["200"]["content"]["application/json"]
+    schema["components"]["schemas"] |= {"Problem": Problem.model_json_schema(), "SegmentForm": form_schema()}
+    segment = schema["paths"]["/segment"]["post"]
+    form = {"schema": {"$ref": "#/components/schemas/SegmentForm"}}
+    segment["requestBody"] = {"required": True, "content": {"multipart/form-data": form}}
+    as_json = segment["responses"]["200"]["content"]["application/json"]
     as_json["schema"] = {"anyOf": [as_json["schema"], _COCO]}
     if secured:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -3,7 +3,6 @@
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
@@ -34,8 +33,6 @@ def client_left() -> HTTPException:
 def problem_response(error: Exception) -> Response:
     field = headers = None
     match error:
-        case RequestValidationError():
-            return problem_response(_input_error(error))
         case InputError():
             status, detail, field = 413 if isinstance(error, InputTooLargeError) else 422, str(error), error.field
         case HTTPException():
@@ -49,19 +46,9 @@ def problem_response(error: Exception) -> Response:
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
-def _input_error(error: RequestValidationError) -> InputError:
-    fault = error.errors()[0]
-    field = str(fault["loc"][1]) if len(fault["loc"]) > 1 else "body"
-    reasons = {
-        "missing": f"is required. Send a multipart form, as in `curl -F {field}=@photo.jpg`.",
-        "extra_forbidden": "is not a field of this request. /docs lists them.",
-    }
-    return InputError(field, reasons.get(fault["type"], fault["msg"].removeprefix("Value error, ")))
-
-
 def answer_errors_with_problems(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         return problem_response(error)
 
-    for kind in (HTTPException, RequestValidationError, PanosegError):
+    for kind in (HTTPException, PanosegError):
         app.add_exception_handler(kind, handle)

@@ -1,17 +1,16 @@
 """The HTTP API."""
 
 import asyncio
-from collections import Counter
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, File, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from panoseg.errors import InputError
 from panoseg.outputs.palette import class_colors
+from panoseg_service.form import read_form
 from panoseg_service.openapi import SEGMENT_RESPONSES, problems
 from panoseg_service.problems import client_left
-from panoseg_service.schemas import Health, Liveness, ModelClass, ModelInfo, Models, SegmentForm
+from panoseg_service.schemas import Health, Liveness, ModelClass, ModelInfo, Models
 from panoseg_service.service import Service
 
 router = APIRouter(generate_unique_id_function=lambda route: route.name)
@@ -25,12 +24,10 @@ async def _service(request: Request) -> Service:
 CurrentService = Annotated[Service, Depends(_service)]
 
 
-@router.post("/segment", responses=SEGMENT_RESPONSES, form_limits={"max_files": 8, "max_fields": 32})
-async def segment(request: Request, form: Annotated[SegmentForm, File()], service: CurrentService) -> Response:
+@router.post("/segment", responses=SEGMENT_RESPONSES)
+async def segment(request: Request, service: CurrentService) -> Response:
     """Label every pixel of a panorama."""
-    [(field, count)] = Counter(name for name, _ in (await request.form()).multi_items()).most_common(1)
-    if count > 1:
-        raise InputError(field, f"was sent {count} times. Send one panorama a request.")
+    form = await read_form(request)
     work = asyncio.ensure_future(service.segment(form))
     departure = asyncio.ensure_future(request.receive())  # the body is read, so the only message left is a disconnect
     try:

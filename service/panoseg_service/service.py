@@ -13,19 +13,20 @@ from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from fastapi import Response, UploadFile
+from fastapi import Response
 
+from panoseg import outputs
 from panoseg.errors import InputError
 from panoseg_service.admission import Admission
+from panoseg_service.form import Form
 from panoseg_service.loading import load_segmenters
 from panoseg_service.metrics import Metrics
-from panoseg_service.schemas import SegmentForm
 from panoseg_service.settings import Settings
 from panoseg_service.worker import Task, Worker
 
 if TYPE_CHECKING:
     from panoseg.outputs import Segmentation
-    from panoseg.segmenter import Job, Segmenter
+    from panoseg.segmenter import Segmenter
 
 # Also the most full-size pictures that either stage holds in memory at once.
 _THREADS = min(8, os.cpu_count() or 1)
@@ -41,12 +42,15 @@ class Service:
         self._decoders = ThreadPoolExecutor(_THREADS, "panoseg-decode")
         self._encoders = ThreadPoolExecutor(_THREADS, "panoseg-encode")
 
-    async def segment(self, form: SegmentForm) -> Response:
+    async def segment(self, form: Form) -> Response:
         """Cancelling this drops whatever work has not yet begun."""
-        segmenter = self._choose(form.model)
-        if form.refine and not self.settings.refine:
+        options = form.options
+        segmenter = self._choose(options.model)
+        if options.refine and not self.settings.refine:
             raise InputError("refine", "is switched off on this server. Leave it out.")
-        task = Task(segmenter, await asyncio.wrap_future(self._decoders.submit(_decode, segmenter, form)))
+        outputs.check_request(options, segmenter.classes, "depth" in form.files)
+        decoded = self._decoders.submit(segmenter.prepare, **form.files, options=options)
+        task = Task(segmenter, await asyncio.wrap_future(decoded))
         self.worker.submit(task)
         result = await asyncio.wrap_future(task.answer)
         result = dataclasses.replace(result, timings_ms={"queue": round(task.waited * 1000), **result.timings_ms})
@@ -67,11 +71,9 @@ class Service:
             raise InputError("model", f"is not one that this server has loaded. Choose from: {', '.join(segmenters)}.")
         return segmenters[name]
 
-    def _encode(self, result: Segmentation, form: SegmentForm) -> Response:
-        from panoseg.outputs import FORMATS, render
-
-        started, name, kind = time.perf_counter(), _plain_name(form.rgb.filename), FORMATS[form.format]
-        body = render(result, form.format, max_width=form.max_width, name=name, preview=form.preview)
+    def _encode(self, result: Segmentation, form: Form) -> Response:
+        started, name, kind = time.perf_counter(), _plain_name(form.filename), outputs.FORMATS[form.options.format]
+        body = outputs.render(result, form.options.format, form.options, name=name)
         timings = {**result.timings_ms, "encode": (time.perf_counter() - started) * 1000}
         for stage, milliseconds in timings.items():
             self.metrics.stage_seconds.labels(stage).observe(milliseconds / 1000)
@@ -84,21 +86,7 @@ class Service:
         return Response(body, headers=headers, media_type=kind.media_type)
 
 
-def _decode(segmenter: Segmenter, form: SegmentForm) -> Job:
-    from panoseg.outputs import FORMATS
-
-    if FORMATS[form.format].needs_depth and not form.depth:
-        raise InputError("depth", f"is required for the {form.format} format. Add a depth map.")
-    depth, normals = (_take(upload) if upload else None for upload in (form.depth, form.normals))
-    return segmenter.prepare(_take(form.rgb), depth, normals, depth_unit=form.depth_unit or None, refine=form.refine)
-
-
-def _take(upload: UploadFile) -> bytes:
-    with upload.file as file:  # closing frees the form's copy
-        return file.read()
-
-
-def _plain_name(filename: str | None) -> str:
+def _plain_name(filename: str) -> str:
     """An upload's name with no folders, of either kind of slash, and no control characters."""
-    printable = "".join(filter(str.isprintable, filename or ""))
+    printable = "".join(filter(str.isprintable, filename))
     return PureWindowsPath(printable).name[-255:] or "panorama.jpg"

@@ -11,6 +11,7 @@ import pytest
 from PIL import ExifTags, Image
 
 import panoseg
+from panoseg.options import Options
 from panoseg_client import (
     AsyncClient,
     AuthenticationError,
@@ -22,7 +23,7 @@ from panoseg_client import (
     replies,
     uploads,
 )
-from serving import photo, serving_in_thread
+from serving import EVERY_OPTION, photo, serving_in_thread
 
 CROPPED = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description xmlns:GPano="http://ns.google.com/photos/1.0/panorama/" GPano:ProjectionType="equirectangular"
@@ -99,6 +100,15 @@ def test_instances_and_their_masks_match_the_python_apis(client, segmenter):
     assert 0 < result.confidence.min() <= result.confidence.max() <= 1
 
 
+def test_every_option_reaches_the_server(client, segmenter, monkeypatch):
+    received, prepare = [], segmenter.prepare
+    monkeypatch.setattr(segmenter, "prepare", lambda rgb, options: received.append(options) or prepare(rgb))
+    monkeypatch.setattr("panoseg.outputs.render", lambda *arguments, **keywords: b"")
+    client.render("png", photo(0), model="tiny", **EVERY_OPTION)
+    assert received == [Options(model="tiny", format="png", **EVERY_OPTION)]
+    assert received[0].model_fields_set == Options.model_fields.keys()
+
+
 def test_render_and_models(client):
     assert Image.open(io.BytesIO(client.render("overlay", photo(0), max_width=64))).size == (64, 32)
     assert client.models().default == "tiny"
@@ -144,18 +154,12 @@ def test_the_client_matches_the_servers_openapi_schema(server):
             return shape(definitions[schema["$ref"].rpartition("/")[2]], definitions)
         return {key: shape(value, definitions) for key, value in schema.items() if key not in ("title", "description")}
 
-    for model, name, viewer_only in [
-        (Segmentation, "Reply", {"distance_png", "photo_jpg"}),
-        (replies.Models, "Models", ()),
-    ]:
+    for model, name in [(Segmentation, "Reply"), (replies.Models, "Models")]:
         ours = model.model_json_schema()
-        theirs = {key: value for key, value in served[name]["properties"].items() if key not in viewer_only}
-        assert shape(ours["properties"], ours["$defs"]) == shape(theirs, served)
+        assert shape(ours["properties"], ours["$defs"]) == shape(served[name]["properties"], served)
 
     form = served["SegmentForm"]["properties"]
-    assert (
-        form.keys() - {"format", "preview"} == Panorama.__annotations__.keys() | uploads.Options.__annotations__.keys()
-    )
+    assert form.keys() - {"format"} == Panorama.__annotations__.keys() | uploads.Options.__annotations__.keys()
     assert form["format"]["enum"] == list(typing.get_args(uploads.Format))
 
 

@@ -15,9 +15,11 @@ from PIL import Image
 from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
+from panoseg.options import Options
 from panoseg.segmenter import Segmenter
 from panoseg_service.cli import app
 from panoseg_service.folder import run
+from serving import EVERY_OPTION
 
 NAMES = ["a.jpg", "a.png", "up/b.jpg"]
 
@@ -72,6 +74,17 @@ def test_the_real_command_mirrors_a_folder_and_outlives_a_bad_file(tiny_checkpoi
     for name in NAMES:
         agreement = [np.mean(labels(f"out/{name}.png") == one) for one in expected]
         assert agreement.pop(NAMES.index(name)) > 0.99 > max(agreement)
+
+
+def test_every_option_has_a_flag(segment, tiny_checkpoint, monkeypatch):
+    received, flags = [], []
+    monkeypatch.setattr(run, "run", lambda items, out, options, *rest: received.append(options))
+    for name, value in EVERY_OPTION.items():
+        flags.append(f"--{name.replace('_', '-')}")
+        flags += [] if value is True else [",".join(map(str, value)) if isinstance(value, tuple) else str(value)]
+    segment("in", *flags)
+    assert received == [Options(model=str(tiny_checkpoint), format="png", **EVERY_OPTION)]
+    assert "--camera-height" in segment("in", "--camera-height", "150", status=2)
 
 
 def test_a_rerun_redoes_only_what_changed(segment, tiny_checkpoint, monkeypatch):

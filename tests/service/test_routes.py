@@ -36,7 +36,7 @@ def test_each_format_has_a_documented_type_and_the_warnings(http, room, format):
     ("files", "data", "field", "remedy"),
     [
         ({}, {}, "rgb", "-F rgb=@"),
-        ({}, {"rgb": "photo.jpg"}, "rgb", "put @"),
+        ({"rgb": (None, "photo.jpg")}, {}, "rgb", "put @"),
         (PHOTO, {"depth": "depth.png"}, "depth", "put @"),
         ({"rgb": b"not a picture"}, {}, "rgb", "JPEG"),
         ({**PHOTO, "depth": ("depth.png", b"")}, {}, "depth", "empty"),
@@ -46,6 +46,10 @@ def test_each_format_has_a_documented_type_and_the_warnings(http, room, format):
         (PHOTO, {"format": "ply"}, "depth", "ply"),
         (PHOTO, {"max_width": "0"}, "max_width", "1"),
         (PHOTO, {"depth_unit": "feet"}, "depth_unit", "mm"),
+        (PHOTO, {"pose": "3"}, "pose", "comma"),
+        (PHOTO, {"camera_height": "150"}, "camera_height", "metres"),
+        (PHOTO, {"classes": "wall,unicorn"}, "classes", "ceiling"),
+        ({**PHOTO, "pose": b"0,0"}, {}, "pose", "tuple"),
         (PHOTO, {"refine": "true"}, "refine", "switched off"),
     ],
 )

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from panoseg import catalog
 from panoseg.errors import InputError
 from panoseg.files import atomic_path
-from panoseg_service.folder.options import Options
+from panoseg.options import DEFAULT_MODEL, Options
 
 _FOLDER = ".panoseg"
 
@@ -31,11 +31,11 @@ def is_result(path: Path) -> bool:
     return os.path.lexists(_record_path(path))
 
 
-def run_fingerprint(options: Options) -> str:
+def run_fingerprint(options: Options, *arithmetic: str) -> str:
     """Changes with the options, the model's files or panoseg's version."""
-    weights = catalog.locate(catalog.split_setting(options.model)[0])
+    weights = catalog.locate(catalog.split_setting(options.model or DEFAULT_MODEL)[0])
     files = sorted(weights.iterdir()) if weights.is_dir() else [weights]
-    return fingerprint(f"{version('panoseg')} {options}", files)
+    return fingerprint(f"{version('panoseg')} {options} {arithmetic}", files)
 
 
 def fingerprint(text: str, files: Iterable[Path]) -> str:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from panoseg.errors import InputError
 from panoseg.inputs import Limits, parse_depth_unit
-from panoseg.outputs import FORMATS, Segmentation, measurements_csv, merge, merge_csv, render
-from panoseg.segmenter import Job, load
+from panoseg.options import DEFAULT_MODEL, BackendName, Options, Precision
+from panoseg.outputs import FORMATS, Segmentation, check_request, measurements_csv, merge, merge_csv, render
+from panoseg.segmenter import Job, Segmenter, load
 from panoseg_service.folder import ledger
 from panoseg_service.folder.discovery import Item
-from panoseg_service.folder.options import Options
 from panoseg_service.folder.pipeline import process
 from panoseg_service.folder.report import Report, printable
 
@@ -28,10 +28,18 @@ class _Task:
     warnings: tuple[str, ...]
 
 
-def run(items: list[Item], out: Path, options: Options, device: str, limits: Limits) -> int:
+def run(
+    items: list[Item],
+    out: Path,
+    options: Options,
+    device: str,
+    backend: BackendName,
+    precision: Precision,
+    limits: Limits,
+) -> int:
     """Label what is not done yet, merge the set, and return the number of photos that failed."""
     parse_depth_unit(options.depth_unit)
-    run_fingerprint = ledger.run_fingerprint(options)
+    run_fingerprint = ledger.run_fingerprint(options, backend, precision)
     report = Report()
     tasks = []
     for item in items:
@@ -44,7 +52,10 @@ def run(items: list[Item], out: Path, options: Options, device: str, limits: Lim
     try:
         if to_do:
             out.mkdir(parents=True, exist_ok=True)
-            _label(to_do, options, device, limits, report)
+            segmenter = load(
+                options.model or DEFAULT_MODEL, device=device, backend=backend, precision=precision, limits=limits
+            )
+            _label(to_do, segmenter, options, report)
         _merge([task for task in tasks if task.done], out, options, report)
     except OSError as error:
         raise InputError("out", str(error)) from error
@@ -54,8 +65,6 @@ def run(items: list[Item], out: Path, options: Options, device: str, limits: Lim
 
 def _plan(item: Item, out: Path, options: Options, run_fingerprint: str) -> _Task:
     inputs = item.inputs()
-    if FORMATS[options.format].needs_depth and "depth" not in inputs:
-        raise InputError("depth", f"the {options.format} format needs a depth map, and this photo has none")
     # The photo's suffix stays in the name, so a.jpg and a.png never meet, in this run or in a later one.
     result = out / f"{item.name}{FORMATS[options.format].suffix}"
     fingerprint = ledger.fingerprint(f"{run_fingerprint} {list(inputs)}", inputs.values())
@@ -67,15 +76,14 @@ def _plan(item: Item, out: Path, options: Options, run_fingerprint: str) -> _Tas
     return _Task(item.name, inputs, result, record, done=False, warnings=unpaired)
 
 
-def _label(tasks: list[_Task], options: Options, device: str, limits: Limits, report: Report) -> None:
-    segmenter = load(options.model, device=device, backend=options.backend, precision=options.precision, limits=limits)
-
+def _label(tasks: list[_Task], segmenter: Segmenter, options: Options, report: Report) -> None:
     def prepare(task: _Task) -> Job:
-        return segmenter.prepare(**task.inputs, depth_unit=options.depth_unit, refine=options.refine)
+        check_request(options, segmenter.classes, "depth" in task.inputs)
+        return segmenter.prepare(**task.inputs, options=options)
 
     def write(task: _Task, result: Segmentation) -> None:
         name = printable(task.name.as_posix())
-        content = render(result, options.format, max_width=options.max_width, name=name)
+        content = render(result, options.format, options, name=name)
         if "depth" in task.inputs:
             task.record.measurements = measurements_csv(result, name).decode()
         ledger.write_result(task.result, content, task.record)
