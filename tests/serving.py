@@ -22,9 +22,18 @@ from panoseg_service.settings import Settings
 
 # A value other than the default for each of a request's options, but for `model` and `format`.
 EVERY_OPTION = {
-    "refine": True, "depth_unit": "cm", "camera_height": 1.5, "pose": (-2.5, 3), "max_width": 64, "preview": True,
-    "pitch_range": (-60, 90), "yaw_range": (-150, 150), "classes": ("wall", "door"),
-    "invert": True, "grow": 1.5, "soft": True,
+    "refine": True,
+    "depth_unit": "cm",
+    "camera_height": 1.5,
+    "pose": (-2.5, 3),
+    "max_width": 64,
+    "preview": True,
+    "pitch_range": (-60, 90),
+    "yaw_range": (-150, 150),
+    "classes": ("wall", "door"),
+    "invert": True,
+    "grow": 1.5,
+    "soft": True,
 }
 
 

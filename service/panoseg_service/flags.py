@@ -13,7 +13,10 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def with_flags(*models: type[BaseModel]) -> Callable[[Command], Command]:
-    """Give a command that takes `**flags` a `--dashed-option` for each field. One that is left out is None."""
+    """Give a command that takes `**flags` a `--dashed-option` for each field that is not marked `exclude`.
+
+    An option that is left out is None, which leaves the choice to the model and so to the environment.
+    """
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)

@@ -9,12 +9,9 @@ from panoseg_service.settings import Settings
 
 def load_segmenters(settings: Settings) -> dict[str, panoseg.Segmenter]:
     logger.info("Loading %s.", ", ".join(settings.model))
-    limits = panoseg.Limits(megapixels=settings.max_megapixels, megabytes=settings.max_megabytes)
     segmenters = {}
     for model in settings.model:
-        segmenter = panoseg.load(
-            model, device=settings.device, backend=settings.backend, precision=settings.precision, limits=limits
-        )
+        segmenter = settings.load(model)
         if segmenter.name in segmenters:
             raise panoseg.ModelError(f"Two models are named {segmenter.name!r}. Rename one's file, or leave it out.")
         segmenters[segmenter.name] = segmenter

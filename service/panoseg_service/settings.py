@@ -1,10 +1,11 @@
-"""What an operator can set. Each field is also a `PANOSEG_*` environment variable."""
+"""What an operator can set. Each field of `Settings` is also a `PANOSEG_*` environment variable."""
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, PositiveInt, SecretStr
+from pydantic import BaseModel, BeforeValidator, Field, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+import panoseg
 from panoseg.options import DEFAULT_MODEL, MAX_MEGABYTES, MAX_MEGAPIXELS, BackendName, Precision
 
 
@@ -15,20 +16,40 @@ def _split_commas(value: object) -> object:
 CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
-class Settings(BaseSettings):
+class ModelSettings(BaseModel, use_attribute_docstrings=True):
+    """How a model is loaded, by the server and by `panoseg segment`."""
+
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    backend: BackendName = "torch"
+    """What runs the network."""
+    precision: Precision = "auto"
+    """fp32 is the exact path."""
+    max_megapixels: PositiveInt = MAX_MEGAPIXELS
+    """The largest picture."""
+    max_megabytes: PositiveInt = MAX_MEGABYTES
+    """The largest file."""
+
+    def load(self, model: str) -> "panoseg.Segmenter":
+        limits = panoseg.Limits(megapixels=self.max_megapixels, megabytes=self.max_megabytes)
+        return panoseg.load(model, device=self.device, backend=self.backend, precision=self.precision, limits=limits)
+
+
+class Settings(BaseSettings, ModelSettings):
     # Compose passes an unset variable on as an empty one.
     model_config = SettingsConfigDict(env_prefix="PANOSEG_", env_ignore_empty=True, frozen=True)
 
     model: CommaList = Field(default=[DEFAULT_MODEL], min_length=1)
+    """A model's name or path. Repeat it to serve several; the first is the default."""
     host: str = "127.0.0.1"
+    """The address to listen on."""
     port: int = Field(default=8000, ge=0, le=65535)
-    device: str = "auto"
-    backend: BackendName = "torch"
-    precision: Precision = "auto"
+    """The port to listen on; 0 picks a free one."""
     refine: bool = True
+    """Load SAM, so that requests may ask for refinement."""
     max_queue: PositiveInt = 32
-    max_megapixels: PositiveInt = MAX_MEGAPIXELS
-    max_megabytes: PositiveInt = MAX_MEGABYTES
+    """Requests in progress, past which the answer is 429."""
     max_buffered_megabytes: PositiveInt = 2048
-    api_key: SecretStr | None = None
-    cors_origins: CommaList = []
+    """Memory for all uploads together."""
+    api_key: SecretStr | None = Field(default=None, exclude=True)
+    cors_origins: CommaList = Field(default=[], exclude=True)

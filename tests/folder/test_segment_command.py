@@ -19,6 +19,7 @@ from panoseg.options import Options
 from panoseg.segmenter import Segmenter
 from panoseg_service.cli import app
 from panoseg_service.folder import run
+from panoseg_service.settings import ModelSettings
 from serving import EVERY_OPTION
 
 NAMES = ["a.jpg", "a.png", "up/b.jpg"]
@@ -40,7 +41,7 @@ def site(tmp_path, monkeypatch, room):
 @pytest.fixture
 def segment(tiny_checkpoint, tiny_segmenter, monkeypatch):
     """Runs the command, on a model that is loaded once for all tests."""
-    monkeypatch.setattr(run, "load", lambda *_, **__: tiny_segmenter)
+    monkeypatch.setattr(ModelSettings, "load", lambda *_, **__: tiny_segmenter)
 
     def invoke(*arguments, status=0):
         defaults = ["--model", str(tiny_checkpoint), "--out", "out", "--format", "png"]
@@ -94,7 +95,7 @@ def test_a_rerun_redoes_only_what_changed(segment, tiny_checkpoint, monkeypatch)
     assert "2 labelled, 1 already done" in segment("in")
     assert np.mean(labels("out/a.jpg.png") == labels("out/up/b.jpg.png")) > 0.99
 
-    monkeypatch.setattr(run, "load", None)
+    monkeypatch.setattr(ModelSettings, "load", None)
     assert "0 labelled, 3 already done" in segment("in")
 
 
@@ -224,6 +225,6 @@ def test_a_point_cloud_fails_only_the_photos_without_depth(segment):
     ],
 )
 def test_mistakes_are_reported_before_a_model_loads(segment, monkeypatch, arguments, message):
-    monkeypatch.setattr(run, "load", None)
+    monkeypatch.setattr(ModelSettings, "load", None)
     assert message in segment(*arguments, status=1)
     assert not Path("out").exists()

@@ -1,5 +1,4 @@
 import asyncio
-import inspect
 import io
 import json
 import socket
@@ -43,11 +42,10 @@ def test_an_option_overrides_its_variable(monkeypatch):
     assert "PANOSEG_MAX_QUEUE" in refused.output
 
 
-def test_help_shows_the_settings_real_defaults():
-    for name, parameter in inspect.signature(cli.serve).parameters.items():
-        default = Settings.model_fields[name].default
-        shown = default[0] if name == "model" else "refine" if default is True else str(default)
-        assert parameter.annotation.__metadata__[0].show_default == shown
+def test_help_shows_the_defaults_and_has_no_option_for_the_key():
+    output = CliRunner().invoke(cli.app, ["serve", "--help"], env={"COLUMNS": "200"}).output
+    assert all(text in output for text in ("127.0.0.1", "8000", "--no-refine", "--max-megapixels"))
+    assert "--api-key" not in output
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from panoseg.errors import InputError
-from panoseg.inputs import Limits, parse_depth_unit
-from panoseg.options import DEFAULT_MODEL, BackendName, Options, Precision
+from panoseg.inputs import parse_depth_unit
+from panoseg.options import DEFAULT_MODEL, Options
 from panoseg.outputs import FORMATS, Segmentation, check_request, measurements_csv, merge, merge_csv, render
-from panoseg.segmenter import Job, Segmenter, load
+from panoseg.segmenter import Job, Segmenter
 from panoseg_service.folder import ledger
 from panoseg_service.folder.discovery import Item
 from panoseg_service.folder.pipeline import process
 from panoseg_service.folder.report import Report, printable
+from panoseg_service.settings import ModelSettings
 
 _MEASUREMENTS = "measurements.csv"
 _MOST_THREADS = 8
@@ -28,18 +29,10 @@ class _Task:
     warnings: tuple[str, ...]
 
 
-def run(
-    items: list[Item],
-    out: Path,
-    options: Options,
-    device: str,
-    backend: BackendName,
-    precision: Precision,
-    limits: Limits,
-) -> int:
+def run(items: list[Item], out: Path, options: Options, settings: ModelSettings) -> int:
     """Label what is not done yet, merge the set, and return the number of photos that failed."""
     parse_depth_unit(options.depth_unit)
-    run_fingerprint = ledger.run_fingerprint(options, backend, precision)
+    run_fingerprint = ledger.run_fingerprint(options, settings.backend, settings.precision)
     report = Report()
     tasks = []
     for item in items:
@@ -52,10 +45,7 @@ def run(
     try:
         if to_do:
             out.mkdir(parents=True, exist_ok=True)
-            segmenter = load(
-                options.model or DEFAULT_MODEL, device=device, backend=backend, precision=precision, limits=limits
-            )
-            _label(to_do, segmenter, options, report)
+            _label(to_do, settings.load(options.model or DEFAULT_MODEL), options, report)
         _merge([task for task in tasks if task.done], out, options, report)
     except OSError as error:
         raise InputError("out", str(error)) from error
