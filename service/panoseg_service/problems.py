@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from panoseg.errors import InputError, InputTooLargeError, PanosegError
+from panoseg_service.batcher import StoppedError
 from panoseg_service.logs import request_id
 
 MEDIA_TYPE = "application/problem+json"
@@ -33,6 +34,8 @@ def client_left() -> HTTPException:
 def problem_response(error: Exception) -> Response:
     field = headers = None
     match error:
+        case StoppedError():
+            return problem_response(retry_later(503, "The server's worker has stopped. Try again shortly.", 2))
         case InputError():
             status, detail, field = 413 if isinstance(error, InputTooLargeError) else 422, str(error), error.field
         case HTTPException():
@@ -50,5 +53,5 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
         return problem_response(error)
 
-    for kind in (HTTPException, PanosegError):
+    for kind in (HTTPException, PanosegError, StoppedError):
         app.add_exception_handler(kind, handle)

@@ -18,11 +18,12 @@ from fastapi import Response
 from panoseg import outputs
 from panoseg.errors import InputError
 from panoseg_service.admission import Admission
+from panoseg_service.batcher import Task
 from panoseg_service.form import Form
 from panoseg_service.loading import load_segmenters
 from panoseg_service.metrics import Metrics
 from panoseg_service.settings import Settings
-from panoseg_service.worker import Task, Worker
+from panoseg_service.worker import Worker
 
 if TYPE_CHECKING:
     from panoseg.outputs import Segmentation

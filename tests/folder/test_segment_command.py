@@ -146,23 +146,16 @@ def test_a_failed_write_leaves_the_old_result_and_is_not_done(segment, monkeypat
     assert "1 labelled" in segment("in/a.jpg", "--max-width", "64")
 
 
-def test_a_batch_that_does_not_fit_is_run_singly(segment, tiny_segmenter, monkeypatch):
-    sizes, predict, prepare = [], Segmenter.predict, Segmenter.prepare
-    jobs = {name: prepare(tiny_segmenter, Path("in", name)) for name in NAMES}
-    doomed = jobs["a.png"]
+def test_a_photo_that_does_not_fit_on_the_device_fails_alone(segment, tiny_segmenter, monkeypatch):
+    doomed, predict = tiny_segmenter.prepare("in/a.png").panorama.rgb, Segmenter.predict
 
     def small_device(segmenter, batch):
-        sizes.append(len(batch))
-        if len(batch) > 1 or batch[0] is doomed:
+        if len(batch) > 1 or np.array_equal(batch[0].panorama.rgb, doomed):
             raise torch.OutOfMemoryError("too much")
         return predict(segmenter, batch)
 
     monkeypatch.setattr(Segmenter, "predict", small_device)
-    monkeypatch.setattr(tiny_segmenter, "max_batch", 3)
-    monkeypatch.setattr("concurrent.futures.Future.done", lambda _: True)  # As if decoding were ahead.
-    monkeypatch.setattr(Segmenter, "prepare", lambda _, rgb, **__: jobs[rgb.relative_to(Path.cwd() / "in").as_posix()])
     assert "Failed a.png: OutOfMemoryError: too much" in segment("in", status=1)
-    assert sizes == [3, 1, 1, 1]
     assert results() == ["a.jpg.png", "up/b.jpg.png"]
 
 
@@ -200,7 +193,7 @@ def test_cvat_merges_the_set_whatever_the_names(segment):
 def test_depth_gives_one_table_that_survives_a_rerun(segment):
     output = segment("in", "--depth", "depth", "--format", "json")
     assert "Warning for up/b.jpg: no depth file" in output
-    assert "Warning for a.jpg and 1 more" in output
+    assert "and 1 more: depth was used" in output
     table = Path("out/measurements.csv").read_text(encoding="utf-8-sig")
     assert {row[0] for row in list(csv.reader(table.splitlines()))[1:]} == {"a.jpg", "a.png"}
     assert json.loads(Path("out/a.jpg.json").read_bytes())["depth"]["unit"] == "mm"

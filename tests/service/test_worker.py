@@ -9,8 +9,9 @@ import pytest
 import torch
 
 from panoseg import InferenceError
+from panoseg_service.batcher import Task
 from panoseg_service.metrics import Metrics
-from panoseg_service.worker import Task, Worker
+from panoseg_service.worker import Worker
 from serving import photo, wait_until
 
 

@@ -1,22 +1,21 @@
 """One run over a list of photos."""
 
-import os
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-from panoseg.errors import InputError
+from panoseg.errors import DeviceError, InputError, ModelError
 from panoseg.inputs import parse_depth_unit
 from panoseg.options import DEFAULT_MODEL, Options
-from panoseg.outputs import FORMATS, Segmentation, check_request, measurements_csv, merge, merge_csv, render
-from panoseg.segmenter import Job, Segmenter
+from panoseg.outputs import FORMATS, check_request, measurements_csv, merge, merge_csv, render
+from panoseg.segmenter import Segmenter
+from panoseg_service.batcher import Batcher, Task
 from panoseg_service.folder import ledger
 from panoseg_service.folder.discovery import Item
-from panoseg_service.folder.pipeline import process
 from panoseg_service.folder.report import Report, printable
 from panoseg_service.settings import ModelSettings
 
 _MEASUREMENTS = "measurements.csv"
-_MOST_THREADS = 8
 
 
 @dataclass
@@ -67,11 +66,12 @@ def _plan(item: Item, out: Path, options: Options, run_fingerprint: str) -> _Tas
 
 
 def _label(tasks: list[_Task], segmenter: Segmenter, options: Options, report: Report) -> None:
-    def prepare(task: _Task) -> Job:
-        check_request(options, segmenter.classes, "depth" in task.inputs)
-        return segmenter.prepare(**task.inputs, options=options)
+    batcher = Batcher()
 
-    def write(task: _Task, result: Segmentation) -> None:
+    def label(task: _Task) -> None:
+        check_request(options, segmenter.classes, "depth" in task.inputs)
+        batcher.submit(work := Task(segmenter, segmenter.prepare(**task.inputs, options=options)))
+        result = work.answer.result()
         name = printable(task.name.as_posix())
         content = render(result, options.format, options, name=name)
         if "depth" in task.inputs:
@@ -80,14 +80,23 @@ def _label(tasks: list[_Task], segmenter: Segmenter, options: Options, report: R
         task.warnings += result.warnings
         task.done = True
 
-    # On a CPU the network wants the cores, and one thread keeps up with it.
-    threads = 1 if segmenter.device == "cpu" else min(_MOST_THREADS, os.cpu_count() or 1)
-    with report.progress() as progress:
-        for task, error in progress.track(process(segmenter, tasks, prepare, write, threads), len(tasks)):
-            if error:
-                report.fail(task.name, error)
-            for warning in task.warnings:
-                report.warn(task.name, warning)
+    # Each photo in progress has a thread: while one batch runs, the next is decoded and the last is written.
+    pool = ThreadPoolExecutor(2 * segmenter.max_batch + 1)
+    batcher.start()
+    try:
+        running = {pool.submit(label, task): task for task in tasks}
+        with report.progress() as progress:
+            for ended in progress.track(as_completed(running), len(tasks)):
+                task, error = running.pop(ended), ended.exception()
+                if isinstance(error, ModelError | DeviceError):  # These would fail every photo.
+                    raise error
+                if error:
+                    report.fail(task.name, error)
+                for warning in task.warnings:
+                    report.warn(task.name, warning)
+    finally:  # After Ctrl-C, the batch on the device is still written.
+        batcher.stop()
+        pool.shutdown(cancel_futures=True)
 
 
 def _merge(tasks: list[_Task], out: Path, options: Options, report: Report) -> None:
