@@ -32,6 +32,8 @@ class Measurements:
     boxes: dict[int, Box]
     """By segment id, for the instances that have depth."""
     ceiling_height: float | None
+    camera_height: float | None
+    """From the floor to the lens."""
 
 
 def measure(surface: Surface, label_of: Bytes, classes: Sequence[str]) -> Measurements:
@@ -51,6 +53,7 @@ def measure(surface: Surface, label_of: Bytes, classes: Sequence[str]) -> Measur
         areas=np.bincount(surface.ids.ravel(), surface.area.ravel(), count).astype(np.float64),
         boxes={i: _box(surface, members[i], on_floor) for i in range(FIRST_INSTANCE, count) if members[i].size},
         ceiling_height=None if ceiling is None or floor is None else round(ceiling - floor, 3),
+        camera_height=None if floor is None else -floor,
     )
 
 

@@ -1,0 +1,46 @@
+"""The inventory: the objects that are in this room, without those seen through an opening or in a mirror."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from panoseg.outputs.arrays import Bools, Floats, Integers
+from panoseg.outputs.segments import FIRST_INSTANCE
+from panoseg.room.openings import Gap
+from panoseg.room.view import COLUMNS, PITCH, ROWS, SPARSE, row_of
+
+_NOT_CONTENTS = {"floor", "ceiling", "wall", "door", "window", "beam", "column", "stairs"}
+_NOT_CONTENTS |= {"clutter", "objects", "outdoors", "person", "tripod"}
+# A patch that is smaller than this, in square camera heights, is a scrap of some object and not an object.
+_LEAST_AREA = 0.02
+
+
+def count_contents(ids: Integers, names: Sequence[str], reach: Floats, gaps: list[Gap]) -> dict[str, int]:
+    """`ids` are the segments in the upright view, `names` their classes, and `reach` each column's wall distance."""
+    rows = np.arange(ROWS)[:, None]
+    elsewhere = np.zeros((ROWS, COLUMNS), np.bool_)
+    for gap in gaps:
+        head, sill = (row_of((level - 1) / reach[gap.columns]) for level in (gap.top, gap.bottom))
+        elsewhere[:, gap.columns] |= (rows >= head) & (rows <= sill)
+    ids, elsewhere = ids[SPARSE], elsewhere[SPARSE]
+    mirrors = np.array([name.lower() == "mirror" for name in names])
+    elsewhere = (elsewhere | _enclosed(mirrors[ids])) & ~mirrors[ids]
+
+    # Each pixel is no farther away than the wall or the floor behind it.
+    cosine = np.cos(PITCH)[:, None]
+    farthest = np.minimum(reach[SPARSE] / cosine, 1 / np.maximum(-np.sin(PITCH), 1e-3)[:, None])
+    areas = farthest**2 * cosine * (2 * np.pi**2 / ids.size)
+    whole, outside = (np.bincount(ids.ravel(), weights.ravel(), len(names)) for weights in (areas, areas * elsewhere))
+    here = np.flatnonzero((whole >= _LEAST_AREA) & (outside < 0.9 * whole))
+    counts = Counter(names[index] for index in here if index >= FIRST_INSTANCE)
+    return {name: count for name, count in counts.most_common() if name.lower() not in _NOT_CONTENTS}
+
+
+def _enclosed(mask: Bools) -> Bools:
+    """The convex hull of each region. The image is laid twice side by side, to join what the seam has cut."""
+    twice = np.tile(mask, 2).astype(np.uint8)
+    for contour in cv2.findContours(twice, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        cv2.fillConvexPoly(twice, cv2.convexHull(contour), 1)
+    return np.asarray(twice.reshape(len(mask), 2, -1).any(axis=1))

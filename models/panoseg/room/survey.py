@@ -1,0 +1,138 @@
+"""From a segmentation to its room, or to the reason why it has none."""
+
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from panoseg.outputs.segments import FIRST_INSTANCE
+from panoseg.room.contents import count_contents
+from panoseg.room.evidence import DISTANCES, Evidence, bin_of, gather
+from panoseg.room.heading import find_heading
+from panoseg.room.openings import Gap, find_gaps
+from panoseg.room.outline import Points, area, join, look, sides
+from panoseg.room.schema import Opening, Point, Room
+from panoseg.room.view import ALL_YAWS, PITCH, YAWS, Role, View, roles_of
+from panoseg.room.walls import find_walls
+
+if TYPE_CHECKING:
+    from panoseg.outputs.segmentation import Segmentation
+
+# In camera heights. Beyond this, one row of the picture moves a wall by more than a tenth of its distance.
+_FARTHEST = 16
+_LEAST_SEEN = 0.15
+_USUAL_DOOR_M = (1.6, 3.2)
+
+
+class _NoRoomError(Exception):
+    """The picture does not show enough of a room. The message says why."""
+
+
+def survey_room(result: "Segmentation") -> tuple[Room | None, tuple[str, ...]]:
+    """The room and any warnings about it. With neither depth nor a camera height there is no room and no warning."""
+    if result.panorama.depth is None and result.panorama.options.camera_height is None:
+        return None, ()
+    try:
+        room = _survey(result)
+    except _NoRoomError as reason:
+        return None, (f"room: none was measured, because {reason}",)
+    return room, _doubts(room, result.panorama.options.camera_height)
+
+
+def _survey(result: "Segmentation") -> Room:
+    panorama, surface = result.panorama, result.surface
+    roles = roles_of(result.classes)
+    if not {Role.FLOOR, Role.WALL, Role.CEILING} <= set(roles):
+        raise _NoRoomError("the model lacks one of the classes floor, wall and ceiling")
+    measured = result.measurements
+    by_depth = measured and measured.camera_height
+    metres = by_depth or panorama.options.camera_height
+    if not metres:
+        raise _NoRoomError("the depth shows no floor; give camera_height")
+
+    view = View(result.logits.shape[1:], surface.level if surface else None)
+    probabilities = view.probabilities(result.logits, roles)
+    if panorama.seen is not None:
+        seen = view.sparse(panorama.seen)
+        if seen.any(axis=0).mean() < 0.85:
+            raise _NoRoomError("the photo does not go all the way round")
+        probabilities *= seen
+    if probabilities[Role.CEILING, : len(PITCH) // 2].mean() < 0.03:
+        raise _NoRoomError("no ceiling is in sight")
+
+    grey = view.image(cv2.cvtColor(panorama.rgb, cv2.COLOR_RGB2GRAY))
+    distances = headroom = None
+    if measured and by_depth and panorama.depth is not None:
+        distances = view.sparse(panorama.depth) * np.cos(PITCH)[:, None] / metres
+        headroom = measured.ceiling_height and measured.ceiling_height / metres - 1
+    evidence = gather(probabilities, grey, distances)
+    walls, headroom = find_walls(evidence, find_heading(grey, probabilities), headroom)
+    corners = join(walls)
+    reach = look(corners, ALL_YAWS).distance
+    if not by_depth and np.mean(reach > _FARTHEST) > 0.03:
+        raise _NoRoomError("a wall is too near the horizon for its distance to be told")
+    share = _share_seen(corners, evidence, headroom)
+    if share < _LEAST_SEEN or not np.isfinite(reach).all():
+        raise _NoRoomError("too little of the walls can be made out")
+
+    ids, labels = view.image(result.segments.ids), result.segments.classes
+    names = [result.classes[label] if label < len(roles) else "" for label in labels]
+    gaps = find_gaps(corners, 1 + headroom, ids, roles_of(names), grey)
+    perimeter = np.abs(sides(corners)).sum()
+    open_area = sum(abs(gap.end - gap.start) * (gap.top - gap.bottom) for gap in gaps)
+    return Room(
+        scale="depth" if by_depth else "camera_height",
+        camera_height_m=round(metres, 3),
+        height_m=round((1 + headroom) * metres, 3),
+        outline_m=[_point(corner * metres) for corner in corners],
+        floor_area_m2=round(area(corners) * metres**2, 2),
+        wall_area_m2=round((perimeter * (1 + headroom) - open_area) * metres**2, 2),
+        perimeter_m=round(perimeter * metres, 2),
+        seen=round(share, 2),
+        openings=[_opening(gap, metres) for gap in gaps],
+        contents=count_contents(ids, names, reach, gaps),
+    )
+
+
+def _share_seen(corners: Points, evidence: Evidence, headroom: float) -> float:
+    """The share of the outline's length that is in sight, and where the picture shows the wall's top or its foot."""
+    sight, edges = look(corners, YAWS), sides(corners)
+    columns, last = np.arange(len(YAWS)), len(DISTANCES) - 1
+    distance = sight.distance.clip(max=DISTANCES[-1])
+    shown = evidence.foot_seen[columns, bin_of(distance)]
+    shown |= evidence.top_seen[columns, bin_of(distance / headroom).clip(max=last)]
+    length = 0.0
+    for side in np.unique(sight.side):
+        along, good = sight.along[sight.side == side], shown[sight.side == side]
+        order = np.argsort(along)
+        if len(along) > 1:
+            length += min(np.gradient(along[order]) @ good[order], abs(edges[side]))
+    return float(length / np.abs(edges).sum())
+
+
+def _point(position: complex) -> Point:
+    return round(position.real, 3), round(position.imag, 3)
+
+
+def _opening(gap: Gap, metres: float) -> Opening:
+    return Opening(
+        label=gap.label,
+        instance=gap.segment and gap.segment - FIRST_INSTANCE + 1,
+        start_m=_point(gap.start * metres),
+        end_m=_point(gap.end * metres),
+        bottom_m=round(gap.bottom * metres, 2),
+        top_m=round(gap.top * metres, 2),
+    )
+
+
+def _doubts(room: Room, given: float | None) -> tuple[str, ...]:
+    if room.scale == "depth":
+        if given and abs(given / room.camera_height_m - 1) > 0.1:
+            found = f"the depth puts the lens {room.camera_height_m:.2f} m above the floor, not {given:g} m"
+            return (f"camera_height: {found}; the room has the depth's scale",)
+        return ()
+    doors = [opening.top_m for opening in room.openings if opening.label == "door"]
+    if doors and not _USUAL_DOOR_M[0] <= np.median(doors) <= _USUAL_DOOR_M[1]:
+        found = f"{given:g} m makes the doors {np.median(doors):.1f} m high"
+        return (f"camera_height: {found}; check that it is the height of the lens above the floor, in metres",)
+    return ()
