@@ -12,7 +12,7 @@ from panoseg.errors import InputError
 
 BackendName = Literal["torch", "onnx"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
-Format = Literal["json", "png", "overlay", "coco", "cvat", "ply"]
+Format = Literal["json", "png", "overlay", "mask", "blur", "coco", "cvat", "label-studio", "ply", "plan", "dxf"]
 
 DEFAULT_MODEL = "indoor"
 MAX_MEGAPIXELS = 256

@@ -184,7 +184,7 @@ class Segmenter:
                     classes=self.classes,
                     logits=arrays[index],
                     modalities=MODALITIES[: len(job.images)],
-                    warnings=job.warnings,
+                    input_warnings=job.warnings,
                     timings_ms={"decode": job.decode_ms, "network": network_ms},
                 ),
                 last_tap[index].clone() if job.refine and last_tap is not None else None,

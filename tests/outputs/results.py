@@ -16,12 +16,14 @@ CEILING, CHAIR, DOOR, FLOOR, TABLE, WALL, WINDOW = map(
 )
 
 
-def segmentation(labels=None, *, logits=None, placement=None, depth=None, classes=CLASSES, proposals=None, photo=None):
+def segmentation(
+    labels=None, *, logits=None, placement=None, depth=None, classes=CLASSES, proposals=None, photo=None, **options
+):
     if logits is None:
         logits = 4 * (labels == np.arange(len(classes))[:, None, None]).astype(np.float32)
     grid = logits.shape[1:]
     photo = np.full((*grid, 3), (200, 120, 40), np.uint8) if photo is None else photo
-    panorama = read_panorama(photo, depth, options=SegmentOptions(depth_unit="m"), size=grid)
+    panorama = read_panorama(photo, depth, options=SegmentOptions(depth_unit="m", **options), size=grid)
     if placement is not None:
         panorama = replace(panorama, placement=placement if isinstance(placement, Placement) else Placement(placement))
     return Segmentation(panorama, "known", tuple(classes), logits, proposals=proposals)

@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,7 +16,8 @@ from pycocotools.coco import COCO
 from outputs.results import CLASSES, FLOOR, WALL, opened, room_depth, room_labels, segmentation
 from panoseg import InputError
 from panoseg.inputs import Placement
-from panoseg.outputs import FORMATS, Reply, class_colors, measurements_csv, merge, merge_csv, render
+from panoseg.options import Options
+from panoseg.outputs import FORMATS, Reply, check_request, class_colors, measurements_csv, merge, merge_csv, render
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +74,7 @@ def test_max_width_caps_every_image_and_never_enlarges(result):
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_format_renders_at_any_width_and_holds_no_metadata(result, format):
     for max_width in (1, 3, None):
-        file = render(result, format, max_width=max_width, preview=True)
+        file = render(result, format, max_width=max_width, preview=True, classes="door", grow=1, soft=True)
         assert file
         assert b"Secret" not in file
     if format == "json":
@@ -131,6 +133,8 @@ def test_a_real_reader_loads_the_point_cloud(result):
     assert cloud.vertices[data["label"] == FLOOR, 2] == pytest.approx(-1.5, abs=0.04)
     assert cloud.extents == pytest.approx((5, 7, 2.8), abs=0.1)
     assert set(data["label"][data["instance"] == 1]) == {result.instances[0].class_id}
+    for name in ("label", "instance", "confidence"):
+        np.testing.assert_array_equal(data[f"scalar_{name}"], data[name])
 
 
 def test_bad_requests_name_their_field(plain):
@@ -138,6 +142,90 @@ def test_bad_requests_name_their_field(plain):
         with pytest.raises(InputError) as raised:
             render(plain, format, **options)
         assert raised.value.field == field
+
+
+@pytest.mark.parametrize(
+    ("field", "options"),
+    [
+        ("depth", {"format": "ply", "camera_height": 1}),
+        ("camera_height", {"format": "plan"}),
+        ("camera_height", {"format": "dxf"}),
+        ("classes", {"format": "mask"}),
+        ("classes", {"format": "blur"}),
+        ("classes", {"format": "coco", "classes": "door,cat"}),
+    ],
+)
+def test_a_request_that_cannot_be_answered_is_refused_without_a_result(field, options):
+    with pytest.raises(InputError) as raised:
+        check_request(Options.of(**options), CLASSES, has_depth=False)
+    assert raised.value.field == field
+    check_request(Options.of(**options | {"classes": "door"}), CLASSES, has_depth=True)
+
+
+def test_a_camera_height_is_in_metres():
+    assert Options.of(camera_height="1,5").camera_height == 1.5
+    for height in (0.09, 150, -1):
+        with pytest.raises(InputError, match=r"camera_height: .*0\.1 to 5, in metres"):
+            Options.of(camera_height=height)
+
+
+def test_the_reply_holds_the_room_and_its_plan(result, plain):
+    reply = Reply.model_validate_json(render(result, "json", preview=True))
+    assert reply.room.floor_area_m2 == pytest.approx(35, rel=0.03)
+    assert reply.plan_svg.encode() == render(result, "plan")
+    assert plain.room is None
+    assert plain.warnings == ()
+
+
+def test_the_rooms_warning_follows_those_about_the_inputs():
+    result = replace(segmentation(np.full((64, 128), WALL), camera_height=1.5), input_warnings=("first",))
+    first, second = json.loads(render(result, "json"))["warnings"]
+    assert (result.room, first, second[:5]) == (None, "first", "room:")
+
+
+def test_the_reply_says_which_pose_was_used():
+    result = segmentation(np.full((64, 128), WALL), pose="10,-5")
+    assert json.loads(render(result, "json"))["pose"] == {"pitch": 10, "roll": -5, "source": "request"}
+
+
+def test_a_photo_that_is_mostly_outdoors_has_no_room(result):
+    def naming_outdoors(*labels):
+        return replace(result, classes=tuple("outdoors" if name in labels else name for name in CLASSES))
+
+    for outside in (replace(result, outdoors=0.6), replace(naming_outdoors("window"), outdoors=0.6)):
+        assert (outside.room, outside.ceiling_height_m) == (None, None)
+        assert "outdoors" in outside.warnings[-1]
+    for inside in (replace(result, outdoors=0.4), naming_outdoors("window")):
+        assert inside.room.height_m == pytest.approx(inside.ceiling_height_m, abs=0.05)
+        assert not any("outdoors" in warning for warning in inside.warnings)
+
+
+@pytest.mark.parametrize(("rows", "warned"), [(slice(18, 46), True), (np.r_[:18, 46:64], False)])
+def test_the_share_that_is_outdoors_is_by_solid_angle(rows, warned):
+    labels = np.zeros((64, 128), int)
+    labels[rows] = 1
+    assert bool(segmentation(labels, classes=("wall", "outdoors")).warnings) == warned
+
+
+def test_what_the_photo_does_not_show_has_no_area(result):
+    seen = np.ones((256, 512), bool)
+    seen[192:224] = False
+    cut = replace(result, panorama=replace(result.panorama, seen=seen))
+    [whole], [rest] = ([one for one in each.class_summaries if one.id == FLOOR] for each in (result, cut))
+    # From 22.5° to 45° off the nadir, a camera 1.5 m high sees a ring of floor.
+    assert whole.area_m2 - rest.area_m2 == pytest.approx(np.pi * 1.5**2 * (1 - np.tan(np.pi / 8) ** 2), rel=0.03)
+    assert whole.coverage - rest.coverage == pytest.approx((np.cos(np.pi / 8) - 0.5**0.5) / 2, rel=0.03)
+
+
+def test_classes_limit_the_overlay_and_the_annotations(result):
+    [door] = (instance for instance in result.instances if instance.label == "door")
+    coco = json.loads(render(result, "coco", classes=" DOOR"))
+    assert [annotation["id"] for annotation in coco["annotations"]] == [door.id]
+    assert len(coco["categories"]) == len(CLASSES)
+    masks = ElementTree.fromstring(render(result, "cvat", classes="door")).iter("mask")
+    assert [mask.get("label") for mask in masks] == ["door"]
+    coloured = np.ptp(np.array(opened(render(result, "overlay", classes="door"))), axis=2) > 40
+    assert np.sum((coloured != door.mask)[:350]) < 0.1 * door.pixels
 
 
 def test_the_csv_of_a_set(result):

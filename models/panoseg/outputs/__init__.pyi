@@ -3,6 +3,7 @@ from .formats import check_request as check_request
 from .formats import has_classes as has_classes
 from .formats import merge as merge
 from .formats import render as render
+from .formats.label_studio import labelling_config as labelling_config
 from .formats.table import measurements_csv as measurements_csv
 from .formats.table import merge_csv as merge_csv
 from .palette import class_colors as class_colors

@@ -34,6 +34,12 @@ class Frame:
         left, top, right, bottom = self.placement.crop
         return 180 * (bottom - top) / self.size[0], 360 * (right - left) / self.size[1]
 
+    @property
+    def wraps(self) -> bool:
+        """Whether the left and right edges meet."""
+        left, _, right, _ = self.placement.crop
+        return right - left > 1 - 1e-9
+
     def yaw(self, x: Floats | Integers) -> Floats:
         return (x - self.size[1] / 2) * self.pixel_angles[1]
 

@@ -1,13 +1,14 @@
 """The segments laid out on one grid: its labels, and its classes and instances as the reply describes them."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panoseg.outputs import shapes
-from panoseg.outputs.arrays import Bytes, Floats
+from panoseg.outputs.arrays import Bools, Bytes, Floats
 from panoseg.outputs.edges import Edges
 from panoseg.outputs.enlarge import enlarge
 from panoseg.outputs.frame import Frame
@@ -26,6 +27,18 @@ class Layout:
 
     def labels(self) -> Bytes:
         return self._enlargement.paint(self._segments.classes)
+
+    def mask(self, labels: Sequence[int]) -> Bools:
+        return self._enlargement.paint(np.isin(self._segments.classes, labels).view(np.uint8)).view(np.bool_)
+
+    def instance_rows(self, labels: Sequence[int]) -> dict[int, Runs]:
+        """By segment id, the runs along the rows of each instance that has one of these labels."""
+        label_of = self._segments.classes
+        return {
+            index: rows
+            for index, rows in enumerate(find_runs(self.ids, len(label_of), along_rows=True))
+            if index >= FIRST_INSTANCE and rows.line.size and label_of[index] in labels
+        }
 
     @cached_property
     def ids(self) -> NDArray[np.uint16]:
@@ -50,15 +63,13 @@ class Layout:
 
     def instances(self, confidence: Floats, measurements: Measurements | None) -> list[Instance]:
         """Those with at least one pixel on this grid."""
-        grid = self._segments.ids.ravel()
-        scores = np.bincount(grid, confidence.ravel()) / np.bincount(grid).clip(1)
         return [
-            self._instance(index, scores[index], measurements)
+            self._instance(index, measurements)
             for index in range(FIRST_INSTANCE, len(self._runs))
             if self._runs[index].line.size
         ]
 
-    def _instance(self, index: int, score: float, measurements: Measurements | None) -> Instance:
+    def _instance(self, index: int, measurements: Measurements | None) -> Instance:
         runs, label = self._runs[index], int(self._segments.classes[index])
         yaw, pitch = shapes.centre(runs, self.frame)
         box = measurements.boxes.get(index) if measurements else None
@@ -66,7 +77,7 @@ class Layout:
             id=index - FIRST_INSTANCE + 1,
             label=self._classes[label],
             class_id=label,
-            score=round(score, 4),
+            score=round(float(self._segments.scores[index]), 4),
             rle=encode(runs, self.frame.size),
             bbox=shapes.bounding_box(runs),
             pixels=_pixels(runs),

@@ -1,11 +1,13 @@
 """The JSON reply. Angles are degrees in the input image: yaw 0 at its centre and growing right, pitch growing up."""
 
 import warnings
+from typing import Literal
 
 from pycocotools import mask as coco_mask
 from pydantic import BaseModel, ConfigDict, Field
 
 from panoseg.outputs.arrays import Bools
+from panoseg.room.schema import Room
 
 
 class _Part(BaseModel):
@@ -20,6 +22,15 @@ class Depth(_Part):
     """The median of the valid pixels."""
     valid: float
     """The share of the pixels that hold a distance."""
+
+
+class Pose(_Part):
+    """The camera's tilt that was undone before labelling, in degrees as GPano has them."""
+
+    pitch: float
+    roll: float
+    source: Literal["tags", "request", "picture"]
+    """Whether it came from the photo's tags, from the request's `pose`, or from what the picture shows."""
 
 
 class ClassSummary(_Part):
@@ -98,11 +109,15 @@ class Reply(_Part):
     """The image's left and right edges: narrower than -180 to 180 for a partial panorama."""
     pitch_range: tuple[float, float]
     """The image's bottom and top edges."""
+    pose: Pose | None
+    """Null if nothing gave a tilt, and the photo was taken as level."""
     modalities: list[str]
     """The uploads that the model used."""
     depth: Depth | None
     ceiling_height_m: float | None
-    """From floor to ceiling: null without depth, or if either is not in sight."""
+    """From floor to ceiling: null without depth, outdoors, or if either is not in sight."""
+    room: Room | None
+    """Null with neither depth nor `camera_height`, and where no room can be made out."""
     classes: list[ClassSummary]
     labels_png: str
     """Base64 of a palette PNG whose pixel values are class ids; 255 where the input has no picture."""
@@ -112,6 +127,8 @@ class Reply(_Part):
     """Base64 of a 16-bit PNG like `confidence_png`: millimetres, 0 where unknown. Only with `preview` and depth."""
     photo_jpg: str | None
     """Base64 of the input as a JPEG of `width` x `height`. Only with `preview`."""
+    plan_svg: str | None
+    """The text of the `plan` format. Only with `preview` and a `room`."""
     instances: list[Instance]
     warnings: list[str]
     timings_ms: dict[str, float]

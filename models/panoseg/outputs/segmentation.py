@@ -1,21 +1,32 @@
 """The result for one panorama. Only the logits are there at first: each other part is made when it is asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from panoseg.geometry.sphere import solid_angles
 from panoseg.inputs import Panorama
 from panoseg.outputs.arrays import Bools, Bytes, Floats
 from panoseg.outputs.edges import Edges
 from panoseg.outputs.frame import Frame
 from panoseg.outputs.layout import Layout
 from panoseg.outputs.regions import NO_LABEL
-from panoseg.outputs.schema import ClassSummary, Instance
+from panoseg.outputs.schema import ClassSummary, Instance, Pose
 from panoseg.outputs.segments import Segments, find_segments
+from panoseg.outputs.selection import class_ids
+from panoseg.outputs.softmax import Softmax, softmax
 from panoseg.refine.vote import vote
+from panoseg.room import survey_room
 from panoseg.room.measure import Measurements, measure
+from panoseg.room.schema import Room
 from panoseg.room.surface import Surface, fit_surface
+
+_MOSTLY = 0.5
+_OUTDOORS = (
+    "room: none was measured, because the photo is mostly outdoors; the model is made for rooms, so check its labels"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +40,22 @@ class Segmentation:
     logits: Floats = field(repr=False)
     """Float32 [classes, H, W] on the model's grid (the whole sphere, level), before refinement."""
     modalities: tuple[str, ...] = ("rgb",)
-    warnings: tuple[str, ...] = ()
+    input_warnings: tuple[str, ...] = ()
+    """What was noticed before the network ran. `warnings` adds what its labels show."""
     timings_ms: dict[str, float] = field(default_factory=dict)
     proposals: Bools | None = field(default=None, repr=False)
     """With refinement, SAM's merged masks [n, 512, 1024], largest first."""
+    outdoors: float = 0
+    """The share of the picture that the network found to be outdoors. Left at 0, the labels `outdoors` tell it."""
 
     @cached_property
     def labels(self) -> Bytes:
         """Class ids on the input's grid; 255 where the input has no picture."""
         return self.layout().labels()
+
+    def mask(self, *classes: str) -> Bools:
+        """Where `labels` holds any of these classes. Case and spaces do not matter, and an unknown name is refused."""
+        return np.isin(np.arange(256), class_ids(classes, self.classes))[self.labels]
 
     @cached_property
     def instances(self) -> list[Instance]:
@@ -51,28 +69,53 @@ class Segmentation:
 
     @property
     def ceiling_height_m(self) -> float | None:
-        """None without depth, or if the floor or the ceiling is not in sight."""
-        return self.measurements.ceiling_height if self.measurements else None
+        """None without depth, outdoors, or if the floor or the ceiling is not in sight."""
+        return self.measurements.ceiling_height if self.measurements and not self._mostly_outdoors else None
+
+    @property
+    def room(self) -> Room | None:
+        """None with neither depth nor a camera height, and where no room can be made out: `warnings` then says why."""
+        return self._survey[0]
+
+    @property
+    def pose(self) -> Pose | None:
+        """The camera's tilt that was undone. None if nothing gave one, and the photo was taken as level."""
+        placement = self.panorama.placement
+        if placement.pose_source is None:
+            return None
+        return Pose(pitch=round(placement.pitch, 3), roll=round(placement.roll, 3), source=placement.pose_source)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Everything doubtful about the inputs or the result."""
+        return (*self.input_warnings, *self._survey[1])
 
     @cached_property
     def grid_labels(self) -> Bytes:
         """Class ids on the model's grid, after refinement."""
         seen = self.panorama.seen
-        labels = self._unrefined if seen is None else np.where(seen, self._unrefined, NO_LABEL)
+        labels = self._softmax.labels if seen is None else np.where(seen, self._softmax.labels, NO_LABEL)
         return labels if self.proposals is None else vote(labels, self.proposals)
 
     @cached_property
     def confidence(self) -> Floats:
         """The probability that the network gave to each of `grid_labels`."""
-        labelled = self.grid_labels != NO_LABEL
-        best = self.logits.max(axis=0)
-        chosen = np.take_along_axis(self.logits, (self.grid_labels * labelled)[None], axis=0)[0]
-        probability = np.exp(chosen - best) / sum(np.exp(plane - best) for plane in self.logits)
-        return np.where(labelled, probability, 0)
+        labels, probability = self.grid_labels, self._softmax.peak.copy()
+        changed = (labels != self._softmax.labels) & (labels != NO_LABEL)
+        if changed.any():
+            rows, columns = np.nonzero(changed)
+            probability[changed] = np.exp(self.logits[labels[changed], rows, columns] - self._softmax.log_sum[changed])
+        probability[labels == NO_LABEL] = 0
+        return probability
+
+    def probability(self, labels: Sequence[int]) -> Floats:
+        """On the model's grid, the probability that a pixel has any of these class ids."""
+        total: Floats = np.exp(self.logits[list(labels)] - self._softmax.log_sum).sum(axis=0)
+        return total
 
     @cached_property
     def segments(self) -> Segments:
-        return find_segments(self.grid_labels, self.proposals)
+        return find_segments(self.grid_labels, self.confidence, self.proposals)
 
     @cached_property
     def surface(self) -> Surface | None:
@@ -90,13 +133,21 @@ class Segmentation:
 
     @cached_property
     def _edges(self) -> Edges:
-        return Edges(self.segments, self.logits, self._unrefined)
+        return Edges(self.segments, self.logits, self._softmax.labels)
 
     @cached_property
-    def _unrefined(self) -> Bytes:
-        # np.argmax would first copy all the logits with the classes innermost.
-        labels, best = np.zeros(self.logits.shape[1:], np.uint8), self.logits[0].copy()
-        for label, plane in enumerate(self.logits):
-            labels[plane > best] = label
-            np.maximum(best, plane, out=best)
-        return labels
+    def _softmax(self) -> Softmax:
+        return softmax(self.logits)
+
+    @cached_property
+    def _survey(self) -> tuple[Room | None, tuple[str, ...]]:
+        return (None, (_OUTDOORS,)) if self._mostly_outdoors else survey_room(self)
+
+    @cached_property
+    def _mostly_outdoors(self) -> bool:
+        if self.outdoors or "outdoors" not in self.classes:
+            return self.outdoors > _MOSTLY
+        labels = self.grid_labels
+        rows = np.stack([labels == self.classes.index("outdoors"), labels != NO_LABEL]).sum(axis=2)
+        outside, seen = rows @ solid_angles(labels.shape).numpy()[:, 0]
+        return bool(outside > _MOSTLY * seen)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoseg.geometry.sphere import solid_angles
-from panoseg.outputs.arrays import Bools, Bytes, Integers
+from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
 from panoseg.outputs.regions import NO_LABEL, connected_regions, grow, joined, neighbours
 from panoseg.refine.vote import resize_nearest
 
@@ -27,9 +27,11 @@ class Segments:
     ids: NDArray[np.uint16]
     classes: Bytes
     """The label of each id."""
+    scores: Floats
+    """The score of each id."""
 
 
-def find_segments(labels: Bytes, proposals: Bools | None) -> Segments:
+def find_segments(labels: Bytes, confidence: Floats, proposals: Bools | None) -> Segments:
     parts = connected_regions(labels) if proposals is None else _objects(labels, proposals)
     weights = np.broadcast_to(solid_angles(labels.shape).numpy(), labels.shape)
     sizes = np.bincount(parts.ravel(), weights.ravel())
@@ -39,7 +41,8 @@ def find_segments(labels: Bytes, proposals: Bools | None) -> Segments:
     id_of_part = _labels_of(parts, labels).astype(np.uint16)
     classes = np.concatenate([np.arange(FIRST_INSTANCE), id_of_part[ranked]]).astype(np.uint8)
     id_of_part[ranked] = FIRST_INSTANCE + np.arange(ranked.size)
-    return Segments(id_of_part[parts], classes)
+    ids = id_of_part[parts]
+    return Segments(ids, classes, np.bincount(ids.ravel(), confidence.ravel()) / np.bincount(ids.ravel()).clip(1))
 
 
 def _objects(labels: Bytes, proposals: Bools) -> Integers:

@@ -16,5 +16,10 @@ def class_ids(names: Iterable[str], classes: Sequence[str]) -> list[int]:
     return sorted(ids)
 
 
+def shown_ids(names: Iterable[str] | None, classes: Sequence[str]) -> list[int]:
+    """The ids of the named classes, or of all of them if none is named."""
+    return class_ids(names, classes) if names else list(range(len(classes)))
+
+
 def _plain(name: str) -> str:
     return "".join(name.split()).casefold()

@@ -6,13 +6,14 @@ from typing import Any
 
 from panoseg.options import RenderOptions
 from panoseg.outputs.segmentation import Segmentation
+from panoseg.outputs.selection import shown_ids
 
 _Records = list[dict[str, Any]]
 
 
 def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     layout = result.layout(options.max_width)
-    height, width = layout.frame.size
+    (height, width), shown = layout.frame.size, shown_ids(options.classes, result.classes)
     annotations = [
         {
             "id": instance.id,
@@ -26,6 +27,7 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
             "score": instance.score,
         }
         for instance in layout.instances(result.confidence, None)
+        if instance.class_id in shown
     ]
     return _document(result.classes, [{"id": 1, "file_name": name, "width": width, "height": height}], annotations)
 

@@ -8,9 +8,9 @@ from defusedxml.ElementTree import fromstring
 
 from panoseg.options import RenderOptions
 from panoseg.outputs.palette import class_colors
-from panoseg.outputs.runs import Runs, find_runs
+from panoseg.outputs.runs import Runs
 from panoseg.outputs.segmentation import Segmentation
-from panoseg.outputs.segments import FIRST_INSTANCE
+from panoseg.outputs.selection import shown_ids
 from panoseg.outputs.shapes import bounding_box
 
 # File names may hold these, but XML may not, even escaped.
@@ -18,11 +18,11 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
-    ids, label_of = result.layout(options.max_width).ids, result.segments.classes
-    image = Element("image", name=_NOT_XML.sub("\ufffd", name), width=str(ids.shape[1]), height=str(len(ids)))
-    for index, rows in enumerate(find_runs(ids, len(label_of), along_rows=True)):
-        if index >= FIRST_INSTANCE and rows.line.size:
-            image.append(_mask(rows, result.classes[label_of[index]]))
+    layout = result.layout(options.max_width)
+    height, width = layout.frame.size
+    image = Element("image", name=_NOT_XML.sub("\ufffd", name), width=str(width), height=str(height))
+    for index, rows in layout.instance_rows(shown_ids(options.classes, result.classes)).items():
+        image.append(_mask(rows, result.classes[result.segments.classes[index]]))
     return _document(dict(zip(result.classes, class_colors(result.classes), strict=True)), [image])
 
 

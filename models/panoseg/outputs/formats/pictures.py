@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from panoseg.options import RenderOptions
 from panoseg.outputs.arrays import Bytes
 from panoseg.outputs.palette import class_colors, palette_bytes
-from panoseg.outputs.regions import NO_LABEL
 from panoseg.outputs.segmentation import Segmentation
+from panoseg.outputs.selection import shown_ids
 
 _LONGEST_JPEG_SIDE = 65_500
 _BAND_ROWS = 128
@@ -23,8 +24,10 @@ def write_labels(result: Segmentation, options: RenderOptions, name: str) -> byt
 
 def write_overlay(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     labels = result.layout(jpeg_width(result, options.max_width)).labels()
-    picture = np.array(result.panorama.photo(labels.shape))
-    colors = np.frombuffer(palette_bytes(result.classes), np.uint8).reshape(256, 1, 3)
+    picture, shown = result.panorama.photo(labels.shape), shown_ids(options.classes, result.classes)
+    # A class that was not asked for is black, so the photo shows there in dim grey.
+    colors = np.zeros((256, 1, 3), np.uint8)
+    colors[shown, 0] = np.frombuffer(palette_bytes(result.classes), np.uint8).reshape(256, 3)[shown]
     present = np.zeros(256, np.bool_)
     for top in range(0, len(labels), _BAND_ROWS):
         band, ids = picture[top : top + _BAND_ROWS], labels[top : top + _BAND_ROWS]
@@ -33,7 +36,7 @@ def write_overlay(result: Segmentation, options: RenderOptions, name: str) -> by
         cv2.addWeighted(grey, 0.5, cv2.applyColorMap(ids, colors), 0.5, 0, dst=band)
         present |= cv2.calcHist([ids], [0], None, [256], [0, 256]).ravel() > 0
     image = Image.fromarray(picture)
-    _draw_legend(image, result.classes, np.flatnonzero(present[:NO_LABEL]).tolist())
+    _draw_legend(image, result.classes, [label for label in shown if present[label]])
     return jpeg(image)
 
 
@@ -43,15 +46,15 @@ def labels_png(labels: Bytes, classes: Sequence[str]) -> bytes:
     return png(image)
 
 
-def png(image: Image.Image) -> bytes:
+def png(image: Image.Image, text: PngInfo | None = None) -> bytes:
     file = io.BytesIO()
-    image.save(file, "PNG", compress_level=2)
+    image.save(file, "PNG", compress_level=2, pnginfo=text)
     return file.getvalue()
 
 
-def jpeg(image: Image.Image) -> bytes:
+def jpeg(image: Image.Image, xmp: bytes = b"") -> bytes:
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=90)
+    image.save(file, "JPEG", quality=90, xmp=xmp)
     return file.getvalue()
 
 

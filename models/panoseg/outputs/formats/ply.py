@@ -17,6 +17,10 @@ _PROPERTIES = {
     **dict.fromkeys(("x", "y", "z", "confidence"), "float"),
     **dict.fromkeys(("red", "green", "blue", "label"), "uchar"),
     "instance": "ushort",
+    # CloudCompare's command line loads only one extra property, but every one whose name begins like this.
+    "scalar_label": "uchar",
+    "scalar_instance": "ushort",
+    "scalar_confidence": "float",
 }
 
 
@@ -29,13 +33,10 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     kept[::step, ::step] = True
     kept &= (depth > 0) & (result.grid_labels != NO_LABEL)
 
-    columns = [
-        *surface.level @ rays(depth.shape).numpy()[kept].T * depth[kept],
-        result.confidence[kept],
-        *result.panorama.rgb[kept].T,
-        result.grid_labels[kept],
-        result.segments.ids[kept].clip(FIRST_INSTANCE - 1) - (FIRST_INSTANCE - 1),
-    ]
+    points = surface.level @ rays(depth.shape).numpy()[kept].T * depth[kept]
+    label, confidence = result.grid_labels[kept], result.confidence[kept]
+    instance = result.segments.ids[kept].clip(FIRST_INSTANCE - 1) - (FIRST_INSTANCE - 1)
+    columns = [*points, confidence, *result.panorama.rgb[kept].T, label, instance, label, instance, confidence]
     vertices = np.rec.fromarrays(columns, dtype=[(name, _TYPES[kind]) for name, kind in _PROPERTIES.items()])
     header = [
         "ply",

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from panoseg.options import RenderOptions
+from panoseg.outputs.formats import plan
 from panoseg.outputs.formats.pictures import jpeg, jpeg_width, labels_png, png
 from panoseg.outputs.frame import Frame
 from panoseg.outputs.schema import Depth, Reply
@@ -33,14 +34,17 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
         height=height,
         yaw_range=degree_pair(layout.frame.yaw(np.array([0, width]))),
         pitch_range=degree_pair(layout.frame.pitch(np.array([height, 0]))),
+        pose=result.pose,
         modalities=list(result.modalities),
         depth=Depth.model_validate(panorama.depth_summary, from_attributes=True) if panorama.depth_summary else None,
         ceiling_height_m=result.ceiling_height_m,
+        room=result.room,
         classes=layout.class_summaries(result.measurements),
         labels_png=_text(labels_png(layout.labels(), result.classes)),
         confidence_png=_text(png(Image.fromarray(confidence))),
         distance_png=distance,
         photo_jpg=photo,
+        plan_svg=plan.write(result, options, name).decode() if options.preview and result.room else None,
         instances=layout.instances(result.confidence, result.measurements),
         warnings=list(result.warnings),
         timings_ms={stage: round(time, 1) for stage, time in result.timings_ms.items()},

@@ -1,0 +1,105 @@
+"""The `blur` format: the photo, with the chosen classes smeared beyond recognition."""
+
+import math
+from itertools import product
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from panoseg.options import RenderOptions
+from panoseg.outputs.arrays import Bools, Bytes
+from panoseg.outputs.distance import degrees_to
+from panoseg.outputs.formats.pictures import jpeg, jpeg_width
+from panoseg.outputs.frame import Frame
+from panoseg.outputs.regions import NO_LABEL, connected_regions
+from panoseg.outputs.segmentation import Segmentation
+from panoseg.outputs.selection import class_ids
+
+# It is better to cover too much, so a pixel is covered at this probability even if another class is likelier.
+_LEAST_PROBABILITY = 0.15
+_MARGIN_DEGREES = 1.5
+_FADE_DEGREES = 1
+# The Gaussian's deviation: a share of the largest region's size, so that a face is lost however near it is.
+_SIGMA_SHARE = 0.2
+_LEAST_SIGMA_DEGREES = 1.5
+_SIGMA_PIXELS = 4
+_TILE = 512
+
+
+def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
+    chosen, placement = class_ids(options.classes or (), result.classes), result.panorama.placement
+    frame = Frame.fitted(placement, placement.size, jpeg_width(result, options.max_width))
+    small = result.layout(result.grid_labels.shape[1])
+    covered = small.mask(chosen) | small.frame.look_up(result.probability(chosen) >= _LEAST_PROBABILITY)
+    photo = Image.fromarray(result.panorama.photo(frame.size))
+    if covered.any():
+        outer = _MARGIN_DEGREES + _FADE_DEGREES
+        opacity = np.clip((outer - degrees_to(covered, small.frame, outer)) / _FADE_DEGREES, 0, 1)
+        smear = _smeared(photo, frame, _sigma(covered, small.frame))
+        _paste(photo, Image.fromarray(smear), Image.fromarray(np.rint(255 * opacity).astype(np.uint8)))
+    return jpeg(photo, _gpano(frame))
+
+
+def _sigma(covered: Bools, frame: Frame) -> float:
+    regions = connected_regions(np.where(covered, 0, NO_LABEL).astype(np.uint8))
+    square_degrees = math.prod(frame.pixel_angles) * np.cos(np.radians(frame.pitch(np.nonzero(covered)[0] + 0.5)))
+    return max(_LEAST_SIGMA_DEGREES, _SIGMA_SHARE * math.sqrt(np.bincount(regions[covered], square_degrees).max()))
+
+
+def _smeared(photo: Image.Image, frame: Frame, sigma: float) -> Bytes:
+    """A small copy of the photo, blurred by `sigma` degrees on the sphere."""
+    scale = min(1, _SIGMA_PIXELS * frame.pixel_angles[0] / sigma)
+    small = Frame(frame.placement, (math.ceil(photo.height * scale), math.ceil(photo.width * scale)))
+    (height, width), (row_degrees, column_degrees) = small.size, small.pixel_angles
+    pixels = np.asarray(photo.resize((width, height), Image.Resampling.BOX, reducing_gap=2), np.float32)
+    if not frame.wraps:
+        pixels = np.concatenate([pixels, pixels[:, ::-1]], axis=1)
+    # Whoever holds the camera is at the pole, where the same angle spans many more columns.
+    columns = sigma / column_degrees / np.cos(np.radians(small.pitch(np.arange(height)[:, None] + 0.5)))
+    gain = np.exp(-2 * (math.pi * columns * np.fft.rfftfreq(pixels.shape[1])) ** 2)
+    across = np.fft.irfft(np.fft.rfft(pixels, axis=1) * gain[..., None], pixels.shape[1], axis=1)[:, :width]
+    blurred = cv2.GaussianBlur(across, (1, 0), 0, sigmaY=sigma / row_degrees)
+    return np.rint(blurred).clip(0, 255).astype(np.uint8)
+
+
+def _paste(photo: Image.Image, smear: Image.Image, opacity: Image.Image) -> None:
+    """Enlarge the two small pictures onto the photo a tile at a time, and only where they change it."""
+
+    def part(image: Image.Image, tile: tuple[int, int, int, int]) -> tuple[float, float, float, float]:
+        left, top, right, bottom = (np.multiply(tile, 2 * image.size) / (2 * photo.size)).tolist()
+        return left, top, right, bottom
+
+    for left, top in product(range(0, photo.width, _TILE), range(0, photo.height, _TILE)):
+        size = min(_TILE, photo.width - left), min(_TILE, photo.height - top)
+        tile = left, top, left + size[0], top + size[1]
+        if opacity.crop(tuple(np.add(part(opacity, tile), (-2, -2, 2, 2)))).getbbox():
+            colours, alpha = (one.resize(size, Image.Resampling.BILINEAR, part(one, tile)) for one in (smear, opacity))
+            photo.paste(colours, tile, alpha)
+
+
+def _gpano(frame: Frame) -> bytes:
+    """An XMP packet by which viewers know a 360° photo. It is built from numbers, so nothing private gets into it."""
+    placement, (height, width) = frame.placement, frame.size
+    left, top, right, bottom = placement.crop
+    full_width, full_height = round(width / (right - left)), round(height / (bottom - top))
+    tags: dict[str, object] = {
+        "ProjectionType": "equirectangular",
+        "UsePanoramaViewer": True,
+        "FullPanoWidthPixels": full_width,
+        "FullPanoHeightPixels": full_height,
+        "CroppedAreaImageWidthPixels": width,
+        "CroppedAreaImageHeightPixels": height,
+        "CroppedAreaLeftPixels": round(left * full_width),
+        "CroppedAreaTopPixels": round(top * full_height),
+    }
+    # A tilt that was only estimated is left out, so that a viewer shows this photo as it shows the original.
+    if placement.pose_source in ("tags", "request"):
+        tags |= {"PosePitchDegrees": f"{placement.pitch:.3f}", "PoseRollDegrees": f"{placement.roll:.3f}"}
+    attributes = " ".join(f'GPano:{tag}="{value}"' for tag, value in tags.items())
+    return (
+        '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/">'
+        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        f'<rdf:Description rdf:about="" xmlns:GPano="http://ns.google.com/photos/1.0/panorama/" {attributes}/>'
+        '</rdf:RDF></x:xmpmeta><?xpacket end="w"?>'
+    ).encode()

@@ -1,0 +1,52 @@
+"""The `mask` format: the chosen classes in white on black."""
+
+import math
+
+import cv2
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from panoseg.options import RenderOptions
+from panoseg.outputs.arrays import Bytes
+from panoseg.outputs.distance import degrees_to
+from panoseg.outputs.formats.pictures import png
+from panoseg.outputs.frame import Frame
+from panoseg.outputs.layout import Layout
+from panoseg.outputs.segmentation import Segmentation
+from panoseg.outputs.selection import class_ids
+
+SOFTWARE = "panoseg mask"
+"""The value of the PNG's `Software` text, by which the trainer tells a mask from a picture of labels."""
+_GROWING_WIDTH = 2048
+_SOFT_DEGREES = 0.25
+
+
+def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
+    chosen, layout = class_ids(options.classes or (), result.classes), result.layout(options.max_width)
+    mask = layout.mask(chosen).view(np.uint8)
+    mask *= 255
+    if options.grow:
+        small = result.layout(min(layout.frame.size[1], _GROWING_WIDTH))
+        mask |= _grown(small, chosen, options.grow, layout.frame)
+    if options.soft:
+        mask = _feathered(mask, layout.frame)
+    if options.invert:
+        np.invert(mask, out=mask)
+    text = PngInfo()
+    text.add_text("Software", SOFTWARE)
+    return png(Image.fromarray(mask), text)
+
+
+def _grown(small: Layout, chosen: list[int], degrees: float, frame: Frame) -> Bytes:
+    """The distance is enlarged, and not the grown mask, so that the outline has no steps."""
+    spare = degrees - degrees_to(small.mask(chosen), small.frame, degrees)
+    ramp = np.clip(128 + 32 * spare / small.frame.pixel_angles[0], 0, 255).astype(np.uint8)
+    enlarged = cv2.resize(ramp, frame.size[::-1])
+    return np.asarray(cv2.threshold(enlarged, 127, 255, cv2.THRESH_BINARY, dst=enlarged)[1], np.uint8)
+
+
+def _feathered(mask: Bytes, frame: Frame) -> Bytes:
+    reach = math.ceil(_SOFT_DEGREES / frame.pixel_angles[0])
+    padded = np.pad(mask, [(0, 0), (reach, reach)], "wrap" if frame.wraps else "edge")
+    return np.asarray(cv2.blur(padded, (2 * reach + 1, 2 * reach + 1)), np.uint8)[:, reach:-reach]
