@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -11,12 +12,13 @@ from panoseg.geometry.normals import normals_from_depth
 from panoseg.geometry.sphere import rays
 from panoseg_training.render import building, render_rooms
 from panoseg_training.render.camera import shoot
+from panoseg_training.render.depth_rooms import DepthRoom
 from panoseg_training.render.layout import Room
 from panoseg_training.render.materials import Material
-from panoseg_training.render.odd import OddRoom
 from panoseg_training.render.sample import living_room
 from panoseg_training.render.scene import Frame, centred
 from panoseg_training.render.sensor import degrade
+from panoseg_training.render.shaped_rooms import TruePlan
 
 SIZE = (64, 128)
 GREY = Material("808080")
@@ -129,6 +131,31 @@ def test_the_bundled_sample_shows_the_living_room():
 @pytest.mark.parametrize("seed", range(6))
 def test_an_odd_room_is_closed_and_leaves_the_camera_free(seed):
     rng = np.random.default_rng(seed)
-    shot = shoot(OddRoom(rng).furnish(), SIZE, 0, rng)
+    shot = shoot(DepthRoom(rng).furnish(), SIZE, 0, rng)
     assert np.mean(shot.depth > 0.1) > 0.99
     assert {CLASSES[label] for label in np.unique(shot.labels)} > {"floor", "wall", "ceiling", "clutter"}
+
+
+def test_a_shaped_rooms_plan_is_what_its_depth_and_labels_show(tmp_path):
+    shapes = set()
+    for photo in render_rooms(tmp_path, 12, size=SIZE, samples=0, clean=True, shaped=True):
+        plan = TruePlan.model_validate_json((tmp_path / "plans" / f"{photo.stem}.json").read_text())
+        depth, labels = (np.array(Image.open(tmp_path / folder / photo.name)) for folder in ("depth", "labels"))
+        points = rays(SIZE).numpy() * depth[..., None] / 1000
+        outline = np.float32(plan.outline_m)
+        walls = points[labels == CLASSES.index("wall")][::5, :2].tolist()
+        inside_by = np.array([cv2.pointPolygonTest(outline, point, measureDist=True) for point in walls])
+        assert np.median(np.abs(inside_by)) < 0.002
+        assert inside_by.max() < 0.03
+        floor, ceiling = (np.median(points[labels == CLASSES.index(name), 2]) for name in ("floor", "ceiling"))
+        assert (-floor, ceiling - floor) == pytest.approx((plan.camera_height_m, plan.height_m), abs=0.002)
+        windows = points[labels == CLASSES.index("window"), :2]
+        middles = [np.add(o.start_m, o.end_m) / 2 for o in plan.openings if o.label == "window"]
+        assert all(np.linalg.norm(middles - point, axis=1).min() < 1.2 for point in windows)
+        shapes.add(plan.shape)
+    assert len(shapes) >= 5
+
+
+def test_one_run_renders_one_kind_of_room(tmp_path):
+    with pytest.raises(panoseg.InputError, match="cannot be combined"):
+        list(render_rooms(tmp_path, 1, odd=True, shaped=True))

@@ -11,6 +11,8 @@ from panoseg_training.render.scene import Frame, centred
 from panoseg_training.render.shapes import Span
 
 _THICKNESS = 0.25
+OVERLAP = (_THICKNESS, _THICKNESS)
+DOOR_HEIGHT, DOOR_TRIM = 2.05, 0.08
 _DAYLIGHT = np.array([0.94, 1.0, 1.1])
 _LAMPLIGHT = np.array([1.15, 0.97, 0.75])
 _BULB = [[0.12, 0, 0], [0, 0.12, 0]]
@@ -32,9 +34,12 @@ def shell(room: Frame, width: float, length: float, height: float, floor: Materi
     return [room.at(x, y, yaw=-90 * side) for side, (x, y) in enumerate(corners)]
 
 
-def wall(at: Frame, length: float, height: float, openings: list[Opening], paint: Material) -> None:
-    at, start, depth = at.named("wall"), -_THICKNESS, (-_THICKNESS, 0)
-    for x, z in [*sorted(openings), Opening((length + _THICKNESS, length + 1), (0, height))]:
+def wall(
+    at: Frame, length: float, height: float, openings: list[Opening], paint: Material, overlap: Span = OVERLAP
+) -> None:
+    """`overlap` is how far the wall runs on past its two ends, so that no light leaks in at the corners."""
+    at, start, depth = at.named("wall"), -overlap[0], (-_THICKNESS, 0)
+    for x, z in [*sorted(openings), Opening((length + overlap[1], length + 1), (0, height))]:
         at.box((start, x[0]), depth, (-0.1, height + 0.1), paint)
         at.box(x, depth, (z[1], height + 0.1), paint)
         if z[0] > 0:
@@ -61,10 +66,10 @@ def window(at: Frame, width: float, z: Span, frame: Material, daylight: float) -
 
 
 def door(at: Frame, width: float, leaf: Material, trim: Material, panelled: bool) -> Opening:
-    at, (left, right), top = at.named("door"), centred(width), 2.05
+    at, (left, right), top = at.named("door"), centred(width), DOOR_HEIGHT
     at.box((left - 0.01, right + 0.01), (-0.2, -0.09), (-0.1, top + 0.01), BLACK)
     at.box((left + 0.015, right - 0.015), (-0.09, -0.05), (0.01, top - 0.015), leaf)
-    at.border((left - 0.08, right + 0.08), (-0.07, 0.02), (-0.1, top + 0.08), 0.088, trim)
+    door_frame(at, width, -0.07, trim)
     if panelled:
         for x_span in ((left + 0.12, -0.05), (0.05, right - 0.12)):
             for z_span in ((0.2, 0.85), (1.05, 1.88)):
@@ -74,6 +79,11 @@ def door(at: Frame, width: float, leaf: Material, trim: Material, panelled: bool
     at.box((right - 0.22, right - 0.07), (0, 0.02), (1.04, 1.062), STEEL, 0.01)
     at.named("clutter").box((right + 0.14, right + 0.22), (0, 0.012), (1.1, 1.18), WHITE, 0.005)
     return Opening((left, right), (0, top))
+
+
+def door_frame(at: Frame, width: float, back: float, trim: Material) -> None:
+    span, top = (-width / 2 - DOOR_TRIM, width / 2 + DOOR_TRIM), DOOR_HEIGHT + DOOR_TRIM
+    at.named("door").border(span, (back, 0.02), (-0.1, top), 0.088, trim)
 
 
 def column(at: Frame, width: float, depth: float, height: float, paint: Material) -> None:

@@ -1,6 +1,6 @@
 """Random rooms: a plan, finishes and furniture drawn from a seed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -47,6 +47,21 @@ class Room:
         )
         ceiling = self.pick([Material("efeeea"), Material("8a8a88 e4e4e0 f0f0ec", m.tiles), self.paint])
         walls = building.shell(self.frame, self.width, self.length, self.height, floor, ceiling)
+        self.enclose(walls)
+        self.scatter(attempts=5)
+        if self.rng.random() < 0.45:
+            paint, drop = self.pick([self.paint, ceiling, self.timber()]), self.rng.uniform(0.15, 0.4)
+            for y in np.arange(self.rng.uniform(0.1, 2.5), self.length, self.rng.uniform(1.5, 4)):
+                building.beam(walls[1].at(y), self.width, self.height, drop, paint)
+        for place in self.places_for_lamps():
+            if self.is_office:
+                building.panel_light(place, self.pick([0.6, 1.2]), self.pick([0.3, 0.6]), self.rng.uniform(2, 5))
+            else:
+                building.pendant(place, self.rng.uniform(0.2, max(0.2, self.height - 2.25)), self.rng.uniform(0.5, 1.5))
+        return self.frame
+
+    def enclose(self, walls: list[Frame]) -> None:
+        """Build the walls with what stands along them. `walls` are the four sides of the plan's rectangle."""
         if self.rng.random() < 0.3:
             x, y = self.rng.uniform(0.6, 0.4 * self.width, 2)
             if self.claim(self.frame, (0, x), (0, y)):
@@ -54,25 +69,17 @@ class Room:
         self.scatter(attempts=4)
         for side in self.rng.permutation(4):
             self.line_wall(walls[side], (self.width, self.length)[side % 2])
-        self.scatter(attempts=5)
-        if self.rng.random() < 0.45:
-            paint, drop = self.pick([self.paint, ceiling, self.timber()]), self.rng.uniform(0.15, 0.4)
-            for y in np.arange(self.rng.uniform(0.1, 2.5), self.length, self.rng.uniform(1.5, 4)):
-                building.beam(walls[1].at(y), self.width, self.height, drop, paint)
+
+    def places_for_lamps(self) -> Iterator[Frame]:
         for y in np.arange(1.2, self.length - 0.6, 2.4):
-            place = self.frame.at(self.width * self.rng.uniform(0.35, 0.65), y, self.height)
-            if self.is_office:
-                building.panel_light(place, self.pick([0.6, 1.2]), self.pick([0.3, 0.6]), self.rng.uniform(2, 5))
-            else:
-                building.pendant(place, self.rng.uniform(0.2, max(0.2, self.height - 2.25)), self.rng.uniform(0.5, 1.5))
-        return self.frame
+            yield self.frame.at(self.width * self.rng.uniform(0.35, 0.65), y, self.height)
 
     def scatter(self, attempts: int) -> None:
-        for x, y in self.rng.uniform(1.2, (self.width - 1.2, self.length - 1.2), (attempts, 2)):
+        for x, y in self.rng.uniform(1.2, np.maximum((self.width - 1.2, self.length - 1.2), 1.2), (attempts, 2)):
             place = self.frame.at(x, y, yaw=self.pick([0, 90]) + self.rng.normal(0, 6))
             self.pick([self.dining_set, self.dining_set, self.loose_chair, self.pillar])(place)
 
-    def line_wall(self, wall: Frame, length: float) -> None:
+    def line_wall(self, wall: Frame, length: float, overlap: Span = building.OVERLAP) -> None:
         """Walk along a wall, giving each stretch to something that fits there."""
         openings: list[Opening] = []
         stretches = [(self.door, 1.35), (self.window, 1.3), (self.window, 2.2), (self.board, 1.8), (self.pilaster, 0.5)]
@@ -88,7 +95,7 @@ class Room:
                 x += width
             x += self.rng.uniform(0.05, 0.6)
         accent = self.pick([self.plaster(), Material("b9b2a6 7c4534 b5765a", m.bricks)])
-        building.wall(wall, length, self.height, openings, accent if self.rng.random() < 0.2 else self.paint)
+        building.wall(wall, length, self.height, openings, accent if self.rng.random() < 0.2 else self.paint, overlap)
 
     def claim(self, at: Frame, x: Span, y: Span) -> bool:
         """Reserve a rectangle of floor, if it is free."""

@@ -1,6 +1,7 @@
-"""Rooms of odd shapes, with odd things in them, so that a network that reads depth learns what depth cannot tell.
+"""The rooms of `render --odd`, from which a network that reads depth learns what depth can and cannot tell.
 
-Doors, windows and boards are often flush with the wall, and a heap of boxes may be any piece of furniture.
+They range from corridors to halls. Doors, windows and boards are often flush with the wall, and a heap of boxes may
+be any piece of furniture.
 """
 
 from dataclasses import replace
@@ -25,7 +26,7 @@ _KINDS = [
 _FLUSH = (0, 0.002)
 
 
-class OddRoom(Room):
+class DepthRoom(Room):
     def plan(self) -> tuple[Array, Array]:
         size = self.rng.uniform(*self.pick(_KINDS))
         return size, self.rng.uniform((0.6, 0.6, 0.95), (size[0] - 0.6, size[1] - 0.6, 1.9))
