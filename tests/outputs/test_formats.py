@@ -209,12 +209,12 @@ def test_the_share_that_is_outdoors_is_by_solid_angle(rows, warned):
 
 def test_what_the_photo_does_not_show_has_no_area(result):
     seen = np.ones((256, 512), bool)
-    seen[192:224] = False
+    seen[224:] = False
     cut = replace(result, panorama=replace(result.panorama, seen=seen))
     [whole], [rest] = ([one for one in each.class_summaries if one.id == FLOOR] for each in (result, cut))
-    # From 22.5° to 45° off the nadir, a camera 1.5 m high sees a ring of floor.
-    assert whole.area_m2 - rest.area_m2 == pytest.approx(np.pi * 1.5**2 * (1 - np.tan(np.pi / 8) ** 2), rel=0.03)
-    assert whole.coverage - rest.coverage == pytest.approx((np.cos(np.pi / 8) - 0.5**0.5) / 2, rel=0.03)
+    # Within 22.5° of the nadir, a camera 1.5 m high sees a disc of floor.
+    assert whole.area_m2 - rest.area_m2 == pytest.approx(np.pi * (1.5 * np.tan(np.pi / 8)) ** 2, rel=0.03)
+    assert whole.coverage - rest.coverage == pytest.approx((1 - np.cos(np.pi / 8)) / 2, rel=0.03)
 
 
 def test_classes_limit_the_overlay_and_the_annotations(result):

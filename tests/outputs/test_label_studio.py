@@ -22,7 +22,7 @@ found = []
 for task in json.load(sys.stdin):
     [prediction] = task["predictions"]
     assert interface.validate_task({"data": task["data"]}) and interface.validate_prediction(prediction)
-    layers = decode_from_annotation("labels", prediction["result"])
+    layers = decode_from_annotation("labels", [region | region["value"] for region in prediction["result"]])
     found.append([[name.split("-")[1], layer.ravel().nonzero()[0].tolist()] for name, layer in layers.items()])
 print(json.dumps(found))
 """

@@ -118,6 +118,8 @@ class Reply(_Part):
     """From floor to ceiling: null without depth, outdoors, or if either is not in sight."""
     room: Room | None
     """Null with neither depth nor `camera_height`, and where no room can be made out."""
+    class_names: list[str]
+    """All the model's classes, by id, whether present or not."""
     classes: list[ClassSummary]
     labels_png: str
     """Base64 of a palette PNG whose pixel values are class ids; 255 where the input has no picture."""

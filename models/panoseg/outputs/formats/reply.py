@@ -39,6 +39,7 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
         depth=Depth.model_validate(panorama.depth_summary, from_attributes=True) if panorama.depth_summary else None,
         ceiling_height_m=result.ceiling_height_m,
         room=result.room,
+        class_names=list(result.classes),
         classes=layout.class_summaries(result.measurements),
         labels_png=_text(labels_png(layout.labels(), result.classes)),
         confidence_png=_text(png(Image.fromarray(confidence))),
