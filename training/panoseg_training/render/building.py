@@ -39,7 +39,7 @@ def wall(
 ) -> None:
     """`overlap` is how far the wall runs on past its two ends, so that no light leaks in at the corners."""
     at, start, depth = at.named("wall"), -overlap[0], (-_THICKNESS, 0)
-    for x, z in [*sorted(openings), Opening((length + overlap[1], length + 1), (0, height))]:
+    for x, z in [*sorted(openings), Opening((length + overlap[1], length + 4 * overlap[1]), (0, height))]:
         at.box((start, x[0]), depth, (-0.1, height + 0.1), paint)
         at.box(x, depth, (z[1], height + 0.1), paint)
         if z[0] > 0:
