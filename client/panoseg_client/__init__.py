@@ -11,7 +11,8 @@ from panoseg_client.errors import (
     ServerError,
     UnreachableError,
 )
-from panoseg_client.replies import Instance, Models, Segmentation
+from panoseg_client.outcomes import File
+from panoseg_client.replies import Instance, Models, Room, Segmentation
 from panoseg_client.uploads import Panorama
 
 __all__ = [
@@ -19,12 +20,14 @@ __all__ = [
     "AuthenticationError",
     "BusyError",
     "Client",
+    "File",
     "InputError",
     "InputTooLargeError",
     "Instance",
     "Models",
     "Panorama",
     "PanosegError",
+    "Room",
     "Segmentation",
     "ServerError",
     "UnreachableError",

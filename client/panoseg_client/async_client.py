@@ -1,17 +1,17 @@
 """The asyncio client."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncGenerator, Iterable
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack, overload
 
 import httpx
 
 from panoseg_client.connection import DEFAULT_PATIENCE, DEFAULT_TIMEOUT, DEFAULT_URL, httpx_options
-from panoseg_client.errors import InputError, ServerError
-from panoseg_client.replies import Models, Outcome, Segmentation
+from panoseg_client.errors import PanosegError
+from panoseg_client.outcomes import Failure, File, Outcome, failure_of, file_from, parsed, result_from
+from panoseg_client.replies import Models, Segmentation
 from panoseg_client.retries import Retries
-from panoseg_client.uploads import Format, Options, Panorama, Source, form, snapshots
+from panoseg_client.uploads import FileFormat, Format, Item, Options, Panorama, Source, form, snapshots
 
 
 class AsyncClient:
@@ -32,7 +32,7 @@ class AsyncClient:
     async def segment(
         self, rgb: Source, depth: Source | None = None, normals: Source | None = None, **options: Unpack[Options]
     ) -> Segmentation:
-        return Segmentation.parse(await self.render("json", rgb, depth, normals, **options))
+        return parsed(await self.render("json", rgb, depth, normals, **options))
 
     async def render(
         self,
@@ -41,34 +41,68 @@ class AsyncClient:
         depth: Source | None = None,
         normals: Source | None = None,
         **options: Unpack[Options],
-    ) -> bytes:
+    ) -> File:
         arguments = await asyncio.to_thread(form, Panorama(rgb, depth, normals), format, options)
-        return await self._request("POST", "/segment", **arguments)
+        return file_from(await self._request("POST", "/segment", **arguments), rgb)
+
+    @overload
+    def segment_many(
+        self,
+        panoramas: Iterable[Item],
+        *,
+        format: Literal["json"] = "json",
+        concurrency: int = 8,
+        ordered: bool = True,
+        **options: Unpack[Options],
+    ) -> AsyncGenerator[Segmentation | Failure, None]: ...
+
+    @overload
+    def segment_many(
+        self,
+        panoramas: Iterable[Item],
+        *,
+        format: FileFormat,
+        concurrency: int = 8,
+        ordered: bool = True,
+        **options: Unpack[Options],
+    ) -> AsyncGenerator[File | Failure, None]: ...
 
     async def segment_many(
-        self, panoramas: Iterable[Panorama | Source], *, concurrency: int = 8, **options: Unpack[Options]
+        self,
+        panoramas: Iterable[Item],
+        *,
+        format: Format = "json",
+        concurrency: int = 8,
+        ordered: bool = True,
+        **options: Unpack[Options],
     ) -> AsyncGenerator[Outcome, None]:
-        async def attempt(panorama: Panorama) -> Outcome:
+        async def attempt(item: Item, panorama: Panorama) -> Outcome:
             try:
-                return await self.segment(**vars(panorama), **options)
-            except (InputError, ServerError) as error:
-                return error
+                arguments = await asyncio.to_thread(form, panorama, format, options)
+                return result_from(await self._request("POST", "/segment", **arguments), format, item)
+            except PanosegError as error:
+                return failure_of(error, item)
 
-        pending: deque[asyncio.Task[Outcome]] = deque()
+        async def take() -> Outcome:
+            done, _ = await asyncio.wait(pending[:1] if ordered else pending, return_when=asyncio.FIRST_COMPLETED)
+            pending.remove(first := done.pop())
+            return first.result()
+
+        pending: list[asyncio.Task[Outcome]] = []
         try:
-            for panorama in snapshots(panoramas):
-                pending.append(asyncio.create_task(attempt(panorama)))
+            for item, panorama in snapshots(panoramas):
+                pending.append(asyncio.create_task(attempt(item, panorama)))
                 if len(pending) >= concurrency:
-                    yield await pending.popleft()
+                    yield await take()
             while pending:
-                yield await pending.popleft()
+                yield await take()
         finally:
             for task in pending:
                 task.cancel()
             await asyncio.gather(*pending, return_exceptions=True)
 
     async def models(self) -> Models:
-        return Models.parse(await self._request("GET", "/models"))
+        return Models.parse((await self._request("GET", "/models")).content)
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -79,7 +113,7 @@ class AsyncClient:
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
-    async def _request(self, method: str, path: str, **arguments: Any) -> bytes:
+    async def _request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         retries = Retries(self._patience)
         while True:
             try:
@@ -88,5 +122,5 @@ class AsyncClient:
                 await asyncio.sleep(retries.after_failure(error))
                 continue
             if response.is_success:
-                return response.content
+                return response
             await asyncio.sleep(retries.after_refusal(response))

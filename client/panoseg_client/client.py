@@ -2,18 +2,19 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
-from typing import Any, Self, Unpack
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+from typing import Any, Literal, Self, Unpack, overload
 
 import httpx
 
 from panoseg_client.connection import DEFAULT_PATIENCE, DEFAULT_TIMEOUT, DEFAULT_URL, httpx_options
-from panoseg_client.errors import InputError, ServerError
-from panoseg_client.replies import Models, Outcome, Segmentation
+from panoseg_client.errors import PanosegError
+from panoseg_client.outcomes import Failure, File, Outcome, failure_of, file_from, parsed, result_from
+from panoseg_client.replies import Models, Segmentation
 from panoseg_client.retries import Retries
-from panoseg_client.uploads import Format, Options, Panorama, Source, form, snapshots
+from panoseg_client.uploads import FileFormat, Format, Item, Options, Panorama, Source, form, snapshots
 
 
 class Client:
@@ -39,7 +40,7 @@ class Client:
         self, rgb: Source, depth: Source | None = None, normals: Source | None = None, **options: Unpack[Options]
     ) -> Segmentation:
         """Label every pixel of a panorama."""
-        return Segmentation.parse(self.render("json", rgb, depth, normals, **options))
+        return parsed(self.render("json", rgb, depth, normals, **options))
 
     def render(
         self,
@@ -48,39 +49,70 @@ class Client:
         depth: Source | None = None,
         normals: Source | None = None,
         **options: Unpack[Options],
-    ) -> bytes:
+    ) -> File:
         """The result as a file in one of the server's formats."""
-        return self._request("POST", "/segment", **form(Panorama(rgb, depth, normals), format, options))
+        arguments = form(Panorama(rgb, depth, normals), format, options)
+        return file_from(self._request("POST", "/segment", **arguments), rgb)
+
+    @overload
+    def segment_many(
+        self,
+        panoramas: Iterable[Item],
+        *,
+        format: Literal["json"] = "json",
+        concurrency: int = 8,
+        ordered: bool = True,
+        **options: Unpack[Options],
+    ) -> Iterator[Segmentation | Failure]: ...
+
+    @overload
+    def segment_many(
+        self,
+        panoramas: Iterable[Item],
+        *,
+        format: FileFormat,
+        concurrency: int = 8,
+        ordered: bool = True,
+        **options: Unpack[Options],
+    ) -> Iterator[File | Failure]: ...
 
     def segment_many(
-        self, panoramas: Iterable[Panorama | Source], *, concurrency: int = 8, **options: Unpack[Options]
+        self,
+        panoramas: Iterable[Item],
+        *,
+        format: Format = "json",
+        concurrency: int = 8,
+        ordered: bool = True,
+        **options: Unpack[Options],
     ) -> Iterator[Outcome]:
-        """Yield one outcome for each panorama, in order, with at most `concurrency` in progress or in memory.
+        """Yield one outcome for each panorama, with at most `concurrency` in progress or in memory.
 
-        One that fails yields its `InputError` or `ServerError`, and the rest go on. Other errors are raised.
+        They come in order, or as they finish if `ordered` is false. One that fails yields its `InputError`,
+        `ServerError` or `UnreachableError`, and the rest go on. Other errors are raised.
         """
 
-        def attempt(panorama: Panorama, outcome: Future[Outcome]) -> None:
+        def attempt(item: Item, panorama: Panorama) -> Outcome:
             try:
-                outcome.set_result(self.segment(**vars(panorama), **options))
-            except (InputError, ServerError) as error:
-                outcome.set_result(error)
-            except Exception as error:
-                outcome.set_exception(error)
+                return result_from(self._request("POST", "/segment", **form(panorama, format, options)), format, item)
+            except PanosegError as error:
+                return failure_of(error, item)
 
-        pending: deque[Future[Outcome]] = deque()
-        for panorama in snapshots(panoramas):
-            pending.append(Future())
-            # Not an executor, which would hold up Ctrl-C until each request had finished or run out of patience.
-            threading.Thread(target=attempt, args=(panorama, pending[-1]), daemon=True).start()
+        def take() -> Outcome:
+            done, _ = wait(pending[:1] if ordered else pending, return_when=FIRST_COMPLETED)
+            pending.remove(first := done.pop())
+            return first.result()
+
+        pending: list[Future[Outcome]] = []
+        for item, panorama in snapshots(panoramas):
+            pending.append(_in_background(partial(attempt, item, panorama)))
             if len(pending) >= concurrency:
-                yield pending.popleft().result()
+                yield take()
         while pending:
-            yield pending.popleft().result()
+            yield take()
 
     def models(self) -> Models:
         """The server's models, with their classes. Like every call, it waits for a server that is loading."""
-        return Models.parse(self._request("GET", "/models"))
+        return Models.parse(self._request("GET", "/models").content)
 
     def close(self) -> None:
         self._http.close()
@@ -91,7 +123,7 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _request(self, method: str, path: str, **arguments: Any) -> bytes:
+    def _request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
         retries = Retries(self._patience)
         while True:
             try:
@@ -100,5 +132,19 @@ class Client:
                 time.sleep(retries.after_failure(error))
                 continue
             if response.is_success:
-                return response.content
+                return response
             time.sleep(retries.after_refusal(response))
+
+
+def _in_background(work: Callable[[], Outcome]) -> Future[Outcome]:
+    """Not an executor, which would hold up Ctrl-C until each request had finished or run out of patience."""
+    future: Future[Outcome] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

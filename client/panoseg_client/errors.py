@@ -13,6 +13,8 @@ class PanosegError(Exception):
         self.field = field
         self.status = status
         self.request_id = request_id
+        self.source: object = None
+        """In `segment_many`, the item that failed."""
 
 
 class InputError(PanosegError):

@@ -3,14 +3,15 @@
 import base64
 import io
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL.PngImagePlugin import PngImageFile
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
-from panoseg_client.errors import InputError, ServerError, UnreachableError
+from panoseg_client.errors import InputError, UnreachableError
+from panoseg_client.uploads import Item
 
 
 class _Reply(BaseModel):
@@ -47,6 +48,36 @@ class Depth(_Reply):
     unit: str
     median_m: float
     valid: float
+
+
+class Pose(_Reply):
+    pitch: float
+    roll: float
+    source: Literal["tags", "request", "picture"]
+
+
+class Opening(_Reply):
+    label: Literal["door", "window"]
+    instance: int | None
+    start_m: tuple[float, float]
+    end_m: tuple[float, float]
+    bottom_m: float
+    top_m: float
+
+
+class Room(_Reply):
+    """The room in which the camera stands, in metres from the camera: x to the right, y towards the image's centre."""
+
+    scale: Literal["camera_height", "depth"]
+    camera_height_m: float
+    height_m: float
+    outline_m: list[tuple[float, float]]
+    floor_area_m2: float
+    wall_area_m2: float
+    perimeter_m: float
+    seen: float
+    openings: list[Opening]
+    contents: dict[str, int]
 
 
 class ClassSummary(ModelClass):
@@ -94,17 +125,43 @@ class Segmentation(_Reply):
     height: int
     yaw_range: tuple[float, float]
     pitch_range: tuple[float, float]
+    pose: Pose | None = None
     modalities: list[str]
     depth: Depth | None
     ceiling_height_m: float | None
+    room: Room | None = None
     classes: list[ClassSummary]
+    class_names: list[str] = Field(default=[], repr=False)
     labels_png: str = Field(repr=False)
     confidence_png: str = Field(repr=False)
-    distance_png: str | None = Field(repr=False)
-    photo_jpg: str | None = Field(repr=False)
+    distance_png: str | None = Field(default=None, repr=False)
+    photo_jpg: str | None = Field(default=None, repr=False)
+    plan_svg: str | None = Field(default=None, repr=False)
     instances: list[Instance] = Field(repr=False)
     warnings: list[str]
     timings_ms: dict[str, float]
+    _source: Item | None = PrivateAttr(None)
+    _request_id: str | None = PrivateAttr(None)
+
+    @property
+    def source(self) -> Item | None:
+        """The photo as it was given to `segment`, or the item as it was given to `segment_many`."""
+        return self._source
+
+    @property
+    def request_id(self) -> str | None:
+        """Finds the request in the server's log."""
+        return self._request_id
+
+    def mask(self, *classes: str) -> NDArray[np.bool_]:
+        """Where `labels` is one of these classes. Case and spaces do not matter, and an unknown name is refused."""
+        known, chosen = [_plain(name) for name in self.class_names], np.zeros(256, np.bool_)
+        for name in classes:
+            if _plain(name) not in known:
+                names = ", ".join(self.class_names)
+                raise InputError(f"classes: the model has no class {name!r}; its classes are {names}", "classes")
+            chosen[: len(known)] |= [own == _plain(name) for own in known]
+        return chosen[self.labels]
 
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
@@ -117,7 +174,8 @@ class Segmentation(_Reply):
         return _pixels(self.confidence_png).astype(np.float32) / np.float32(255)
 
 
-Outcome = Segmentation | InputError | ServerError
+def _plain(name: str) -> str:
+    return "".join(name.split()).casefold()
 
 
 def _pixels(png: str) -> NDArray[np.uint8]:

@@ -2,8 +2,9 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Literal, TypedDict
 
@@ -14,12 +15,14 @@ from PIL import ExifTags, Image, PngImagePlugin
 from panoseg_client.errors import InputError
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any]
-Format = Literal["json", "png", "overlay", "coco", "cvat", "ply"]
+FileFormat = Literal["png", "overlay", "mask", "blur", "coco", "cvat", "label-studio", "ply", "plan", "dxf"]
+Format = Literal["json", FileFormat]
 
 
 class Options(TypedDict, total=False):
-    """The fields of the server's form. Its `/docs` page describes each."""
+    """The fields of the server's form, which its `/docs` page describes, and the id to log the request under."""
 
+    request_id: str | None
     model: str | None
     refine: bool
     depth_unit: str | float | None
@@ -42,22 +45,39 @@ class Panorama:
     rgb: Source
     depth: Source | None = None
     normals: Source | None = None
+    request_id: str | None = None
+
+    def files(self) -> dict[str, Source]:
+        maps = {"depth": self.depth, "normals": self.normals}
+        return {"rgb": self.rgb, **{field: source for field, source in maps.items() if source is not None}}
 
 
-def snapshots(items: Iterable[Panorama | Source]) -> Iterator[Panorama]:
-    """Each item, with its arrays copied: a generator may fill the same buffer again before it is sent."""
+Item = Panorama | Source
+
+
+def snapshots(items: Iterable[Item]) -> Iterator[tuple[Item, Panorama]]:
+    """Each item, and a panorama with its arrays copied: a generator may fill the same buffer before it is sent."""
     if isinstance(items, str):
         raise TypeError("segment_many takes a list of panoramas, not one path")
     for item in items:
-        sources = vars(item).values() if isinstance(item, Panorama) else [item]
-        yield Panorama(*(each.copy() if isinstance(each, np.ndarray) else each for each in sources))
+        panorama = item if isinstance(item, Panorama) else Panorama(item)
+        copies: dict[str, Any] = {
+            field: source.copy() for field, source in panorama.files().items() if isinstance(source, np.ndarray)
+        }
+        yield item, replace(panorama, **copies)
 
 
 def form(panorama: Panorama, format: Format, options: Options) -> dict[str, Any]:
     """httpx's arguments for `POST /segment`. All is read now, so that a retry sends the same bytes."""
+    fields = {name: _text(value) for name, value in options.items() if value is not None}
+    shared_id = fields.pop("request_id", None)
+    request_id = panorama.request_id or shared_id
+    if request_id and not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", request_id):  # The server would make up another.
+        raise InputError("request_id: may hold up to 64 ASCII letters, digits, '.', '_' and '-'", "request_id")
     return {
-        "files": {field: _file(field, source) for field, source in vars(panorama).items() if source is not None},
-        "data": {"format": format} | {name: _text(value) for name, value in options.items() if value is not None},
+        "files": {field: _file(field, source) for field, source in panorama.files().items()},
+        "data": {"format": format} | fields,
+        "headers": {"X-Request-ID": request_id} if request_id else {},
     }
 
 

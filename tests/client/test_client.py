@@ -102,11 +102,40 @@ def test_instances_and_their_masks_match_the_python_apis(client, segmenter):
 
 def test_every_option_reaches_the_server(client, segmenter, monkeypatch):
     received, prepare = [], segmenter.prepare
-    monkeypatch.setattr(segmenter, "prepare", lambda rgb, options: received.append(options) or prepare(rgb))
+    monkeypatch.setattr(segmenter, "prepare", lambda *given: received.append(given[-1]) or prepare(given[0]))
     monkeypatch.setattr("panoseg.outputs.render", lambda *arguments, **keywords: b"")
     client.render("png", photo(0), model="tiny", **EVERY_OPTION)
     assert received == [Options(model="tiny", format="png", **EVERY_OPTION)]
     assert received[0].model_fields_set == Options.model_fields.keys()
+
+
+def test_a_mask_of_classes_is_the_librarys_and_an_unknown_class_is_refused(client, segmenter):
+    result, expected = client.segment(photo(3)), segmenter.segment(photo(3))
+    first, second = (each.name for each in result.classes[:2])
+    assert 0 < result.mask(first).sum() < result.mask(first, second).sum()
+    np.testing.assert_array_equal(result.mask(f" {first.upper()}", second), expected.mask(first, second))
+    assert result.mask(*segmenter.classes).all()
+    with pytest.raises(InputError, match=r"no class 'person'.*wall"):
+        result.mask("person")
+
+
+def test_a_result_knows_its_source_and_its_request_id(client, room):
+    source = photo(0)
+    result = client.segment(source, request_id="job-7", pose=(2, -3))
+    assert (result.source, result.request_id) == (source, "job-7")
+    assert (result.pose.pitch, result.pose.roll, result.pose.source) == (2, -3, "request")
+    file = client.render("png", room / "rgb.png", normals=room / "normals.png", max_width=64)
+    assert (file.source, len(file.request_id)) == (room / "rgb.png", 32)
+    assert "normals were not used" in file.warnings[0]
+    with pytest.raises(InputError, match="request_id"):
+        client.segment(source, request_id="Küche 1")
+
+
+def test_segment_many_takes_any_format(client):
+    items = [Panorama(photo(0), request_id="first"), photo(0, 64)]
+    masks = list(client.segment_many(items, format="mask", classes=["wall", "floor"]))
+    assert [(mask.source, Image.open(io.BytesIO(mask)).width) for mask in masks] == [(items[0], 128), (items[1], 64)]
+    assert masks[0].request_id == "first"
 
 
 def test_render_and_models(client):
@@ -144,6 +173,8 @@ def test_segment_many_keeps_the_order_and_goes_on_after_a_bad_file(client, serve
 def test_the_client_matches_the_servers_openapi_schema(server):
     served = server.get("/openapi.json", auth=("", "sesame")).json()["components"]["schemas"]
 
+    prose = ("title", "description", "default")
+
     def shape(schema, definitions):
         """A schema with its references resolved and its prose left out."""
         if isinstance(schema, list):
@@ -152,15 +183,16 @@ def test_the_client_matches_the_servers_openapi_schema(server):
             return schema
         if "$ref" in schema:
             return shape(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-        return {key: shape(value, definitions) for key, value in schema.items() if key not in ("title", "description")}
+        return {key: shape(value, definitions) for key, value in schema.items() if key not in prose}
 
     for model, name in [(Segmentation, "Reply"), (replies.Models, "Models")]:
         ours = model.model_json_schema()
         assert shape(ours["properties"], ours["$defs"]) == shape(served[name]["properties"], served)
 
     form = served["SegmentForm"]["properties"]
-    assert form.keys() - {"format"} == Panorama.__annotations__.keys() | uploads.Options.__annotations__.keys()
-    assert form["format"]["enum"] == list(typing.get_args(uploads.Format))
+    keywords = Panorama.__annotations__.keys() | uploads.Options.__annotations__.keys()
+    assert form.keys() - {"format"} == keywords - {"request_id"}
+    assert set(form["format"]["enum"]) == set(typing.get_args(uploads.Format))
 
 
 def test_importing_the_client_loads_neither_torch_nor_the_library():

@@ -2,12 +2,13 @@
 
 import asyncio
 import itertools
+import threading
 import time
 
 import httpx
 import pytest
 
-from panoseg_client import AsyncClient, BusyError, Client, ServerError, UnreachableError
+from panoseg_client import AsyncClient, AuthenticationError, BusyError, Client, ServerError, UnreachableError
 
 OK = httpx.Response(200, content=b"done")
 
@@ -68,6 +69,48 @@ def test_a_dropped_connection_or_a_proxys_error_is_retried_a_few_times(send):
 def test_what_would_only_fail_again_is_not_retried(send, reply, error):
     with pytest.raises(error):
         send(reply, OK)
+
+
+@pytest.fixture(params=["sync", "async"])
+def many(request):
+    """Calls `each` on every outcome of `segment_many`, with `answer` in place of a server, and returns them."""
+
+    def many(answer, photos, each=lambda outcome: None, **options):
+        async def gather():
+            transport = httpx.MockTransport(lambda request: asyncio.to_thread(answer, request))
+            outcomes = AsyncClient(transport=transport, patience=0).segment_many(photos, format="png", **options)
+            return [each(outcome) or outcome async for outcome in outcomes]
+
+        if request.param == "async":
+            return asyncio.run(gather())
+        client = Client(transport=httpx.MockTransport(answer), patience=0)
+        return [each(outcome) or outcome for outcome in client.segment_many(photos, format="png", **options)]
+
+    return many
+
+
+def test_segment_many_goes_on_after_a_failed_connection_but_not_a_wrong_key(many):
+    def answer(request):
+        if b"unlucky" in request.content:
+            raise httpx.ReadError("reset")
+        return httpx.Response(200, content=b"done")
+
+    before, failure, *after = many(answer, [b"one", b"unlucky", b"three", b"four"], concurrency=2)
+    assert [before, *after] == [b"done"] * 3
+    assert (type(failure), failure.source) == (UnreachableError, b"unlucky")
+    with pytest.raises(AuthenticationError):
+        many(lambda request: problem(401), [b"one"])
+
+
+def test_segment_many_can_yield_results_as_they_finish(many):
+    overtaken = threading.Event()
+
+    def answer(request):
+        assert b"quick" in request.content or overtaken.wait(60)
+        return httpx.Response(200)
+
+    outcomes = many(answer, [b"slow", b"quick"], lambda outcome: overtaken.set(), ordered=False)
+    assert [outcome.source for outcome in outcomes] == [b"quick", b"slow"]
 
 
 def test_segment_many_takes_no_more_than_it_has_room_for():
