@@ -1,3 +1,3 @@
-from panoseg_service.cli import app
+from panoseg_service.cli import main
 
-app(prog_name="panoseg")
+main()

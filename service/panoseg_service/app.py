@@ -9,10 +9,11 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
 
 import panoseg
 from panoseg_service.admission import Admit
-from panoseg_service.auth import RequireKey
+from panoseg_service.auth import DOCS_ASSETS, RequireKey
 from panoseg_service.observation import Observe
 from panoseg_service.openapi import complete_schema
 from panoseg_service.problems import answer_errors_with_problems
@@ -38,7 +39,9 @@ def create_app(service: Service) -> FastAPI:
         service.close()
 
     settings = service.settings
-    app = FastAPI(title="panoseg", version=version("panoseg"), lifespan=lifespan, redoc_url=None)
+    app = FastAPIOffline(
+        title="panoseg", version=version("panoseg"), lifespan=lifespan, redoc_url=None, static_url=DOCS_ASSETS
+    )
     app.state.service = service
     app.include_router(router)
     for route, path in _FILES.items():

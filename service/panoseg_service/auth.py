@@ -12,6 +12,8 @@ from panoseg_service.observation import route_of
 from panoseg_service.problems import problem_response
 
 OPEN_ROUTES = {"/", "/health", "/health/live"}
+DOCS_ASSETS = "/swagger-ui"
+_OPEN_FOLDERS = ("/viewer/", f"{DOCS_ASSETS}/")
 # A browser's address bar cannot send a bearer token, so these two also take the key as a Basic password. No other
 # route may: browsers attach a remembered password to requests that other sites make.
 _BROWSED_ROUTES = {"/docs", "/openapi.json"}
@@ -23,7 +25,7 @@ class RequireKey:
         self.key = key.strip().encode()  # a key read from a file often ends in a newline, which no header can
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or (route := route_of(scope)) in OPEN_ROUTES or route.startswith("/viewer/"):
+        if scope["type"] != "http" or (route := route_of(scope)) in OPEN_ROUTES or route.startswith(_OPEN_FOLDERS):
             return await self.app(scope, receive, send)
         browsed = route in _BROWSED_ROUTES
         offered = _offered_key(Headers(scope=scope).get("authorization", ""), allow_basic=browsed)

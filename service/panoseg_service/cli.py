@@ -1,5 +1,7 @@
 """The `panoseg` command. Each command imports what it needs, so that `--help` stays quick."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,6 +20,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(segment)
+
+
+def main() -> None:
+    """Run the command, and end without the interpreter's teardown, which takes a quarter of a second with torch."""
+    try:
+        app(prog_name="panoseg")
+    except SystemExit as ending:
+        sys.stdout.flush()
+        os._exit(int(ending.code or 0))
 
 
 @app.command()

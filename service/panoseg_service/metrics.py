@@ -19,6 +19,9 @@ class Metrics:
             "panoseg_queue_wait_seconds", "Time spent waiting for the device.", buckets=_SECONDS, registry=registry
         )
         self.buffered_bytes = Gauge("panoseg_buffered_bytes", "Memory held by uploads.", registry=registry)
+        self.decoded_bytes = Gauge(
+            "panoseg_decoded_bytes", "Memory reserved for pictures being decoded or written.", registry=registry
+        )
         self.batch_size = Histogram(
             "panoseg_batch_size", "Panoramas in a batch.", buckets=(1, 2, 4, 8, 16, 32, 64), registry=registry
         )

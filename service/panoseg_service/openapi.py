@@ -12,7 +12,7 @@ from panoseg_service.problems import MEDIA_TYPE, Problem
 _MEANINGS = {
     400: "The body is not a well-formed form.",
     401: "The API key is missing or wrong.",
-    408: "The upload stalled.",
+    408: "The upload stalled, or was too slow.",
     413: "A file or the whole request is past a limit.",
     422: "A field cannot be used.",
     429: "The queue or the memory for uploads is full.",
@@ -20,6 +20,16 @@ _MEANINGS = {
     503: "The service is loading, draining, out of memory or lost.",
 }
 _TEXT = {"type": "string"}
+# Not taken from `FORMATS`, whose import would hold up the opening of the port. A test keeps them in step.
+_FILE_TYPES = (
+    "image/png",
+    "image/jpeg",
+    "image/svg+xml",
+    "image/vnd.dxf",
+    "application/xml",
+    "application/octet-stream",
+)
+_LABEL_STUDIO = {"title": "Label Studio tasks", "type": "array"}
 _COCO = {"title": "COCO", "type": "object", "required": ["images", "annotations", "categories"]}
 
 
@@ -36,7 +46,7 @@ SEGMENT_RESPONSES = problems(400, 408, 413, 422, 429, 500, 503) | {
     200: {
         "description": "The result, in the `format` that was asked for.",
         "model": Reply,
-        "content": {"image/png": {}, "image/jpeg": {}, "application/xml": {}, "application/octet-stream": {}},
+        "content": {media_type: {} for media_type in _FILE_TYPES},
         "headers": {
             "Panoseg-Warnings": {"description": "The warnings, if any, as a JSON list.", "schema": _TEXT},
             "Server-Timing": {"description": "Milliseconds in each stage.", "schema": _TEXT},
@@ -53,7 +63,7 @@ def complete_schema(app: FastAPI, secured: bool) -> None:
     form = {"schema": {"$ref": "#/components/schemas/SegmentForm"}}
     segment["requestBody"] = {"required": True, "content": {"multipart/form-data": form}}
     as_json = segment["responses"]["200"]["content"]["application/json"]
-    as_json["schema"] = {"anyOf": [as_json["schema"], _COCO]}
+    as_json["schema"] = {"anyOf": [as_json["schema"], _COCO, _LABEL_STUDIO]}
     if secured:
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         for path in schema["paths"].keys() - OPEN_ROUTES:

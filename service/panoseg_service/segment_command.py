@@ -8,6 +8,7 @@ import typer
 from panoseg.options import Options
 from panoseg_service.console import reporting_errors
 from panoseg_service.flags import from_flags, with_flags
+from panoseg_service.loading import import_library
 from panoseg_service.settings import ModelSettings
 
 
@@ -27,14 +28,14 @@ def segment(
 ) -> None:
     """Label photos, or whole folders of them.
 
-    A rerun skips what is done. The exit status is 1 if any photo failed.
+    A rerun skips what is done. The exit status is 1 if anything failed.
     """
     options, settings = from_flags(Options, flags), from_flags(ModelSettings, flags)
 
+    import_library()
     from panoseg_service.folder.discovery import find_items
-    from panoseg_service.folder.run import run
+    from panoseg_service.folder.run import Run
 
     with reporting_errors():
-        items = find_items(photos, depth, normals, out)
-        failed = run(items, out, options, settings)
+        failed = Run(out, options, settings, has_depth=depth is not None).over(find_items(photos, depth, normals, out))
     raise typer.Exit(1 if failed else 0)

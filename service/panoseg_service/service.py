@@ -7,6 +7,7 @@ import dataclasses
 import json
 import os
 import time
+import unicodedata
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PureWindowsPath
@@ -17,10 +18,12 @@ from fastapi import Response
 
 from panoseg import outputs
 from panoseg.errors import InputError
+from panoseg.options import Options
 from panoseg_service.admission import Admission
 from panoseg_service.batcher import Task
 from panoseg_service.form import Form
-from panoseg_service.loading import load_segmenters
+from panoseg_service.loading import choose_model, load_segmenters
+from panoseg_service.memory import MemoryBudget, prepare_within
 from panoseg_service.metrics import Metrics
 from panoseg_service.settings import Settings
 from panoseg_service.worker import Worker
@@ -29,7 +32,6 @@ if TYPE_CHECKING:
     from panoseg.outputs import Segmentation
     from panoseg.segmenter import Segmenter
 
-# Also the most full-size pictures that either stage holds in memory at once.
 _THREADS = min(8, os.cpu_count() or 1)
 
 
@@ -39,6 +41,8 @@ class Service:
         self.metrics = Metrics()
         self.worker = Worker(lambda: load(settings), self.metrics)
         self.admission = Admission(settings, self.worker, self.metrics)
+        self.memory = MemoryBudget(settings.max_decoded_megabytes)
+        self.metrics.decoded_bytes.set_function(lambda: self.memory.reserved)
         # Two pools, so that a finished result never waits behind a burst of new uploads.
         self._decoders = ThreadPoolExecutor(_THREADS, "panoseg-decode")
         self._encoders = ThreadPoolExecutor(_THREADS, "panoseg-encode")
@@ -46,16 +50,16 @@ class Service:
     async def segment(self, form: Form) -> Response:
         """Cancelling this drops whatever work has not yet begun."""
         options = form.options
-        segmenter = self._choose(options.model)
+        segmenter = self._choose(options)
         if options.refine and not self.settings.refine:
             raise InputError("refine", "is switched off on this server. Leave it out.")
         outputs.check_request(options, segmenter.classes, "depth" in form.files)
-        decoded = self._decoders.submit(segmenter.prepare, **form.files, options=options)
-        task = Task(segmenter, await asyncio.wrap_future(decoded))
-        self.worker.submit(task)
+        decoded = self._decoders.submit(prepare_within, self.memory, segmenter, form.files, options)
+        job, output_bytes = await asyncio.wrap_future(decoded)
+        self.worker.submit(task := Task(segmenter, job))
         result = await asyncio.wrap_future(task.answer)
         result = dataclasses.replace(result, timings_ms={"queue": round(task.waited * 1000), **result.timings_ms})
-        return await asyncio.wrap_future(self._encoders.submit(self._encode, result, form))
+        return await asyncio.wrap_future(self._encoders.submit(self._encode, result, form, output_bytes))
 
     def close(self) -> None:
         self.worker.stop()
@@ -64,17 +68,17 @@ class Service:
         if self.worker.is_alive():  # it never starts if the port is taken
             self.worker.join(timeout=1)
 
-    def _choose(self, name: str | None) -> Segmenter:
+    def _choose(self, options: Options) -> Segmenter:
         segmenters = self.worker.segmenters
-        if not name:
-            return next(iter(segmenters.values()))
+        name = choose_model(options, {name: segmenter.classes for name, segmenter in segmenters.items()})
         if name not in segmenters:
             raise InputError("model", f"is not one that this server has loaded. Choose from: {', '.join(segmenters)}.")
         return segmenters[name]
 
-    def _encode(self, result: Segmentation, form: Form) -> Response:
+    def _encode(self, result: Segmentation, form: Form, output_bytes: int) -> Response:
         started, name, kind = time.perf_counter(), _plain_name(form.filename), outputs.FORMATS[form.options.format]
-        body = outputs.render(result, form.options.format, form.options, name=name)
+        with self.memory.reserve(output_bytes):
+            body = outputs.render(result, form.options.format, form.options, name=name)
         timings = {**result.timings_ms, "encode": (time.perf_counter() - started) * 1000}
         for stage, milliseconds in timings.items():
             self.metrics.stage_seconds.labels(stage).observe(milliseconds / 1000)
@@ -89,5 +93,5 @@ class Service:
 
 def _plain_name(filename: str) -> str:
     """An upload's name with no folders, of either kind of slash, and no control characters."""
-    printable = "".join(filter(str.isprintable, filename))
-    return PureWindowsPath(printable).name[-255:] or "panorama.jpg"
+    text = "".join(char for char in filename if unicodedata.category(char) != "Cc")
+    return PureWindowsPath(text).name[-255:] or "panorama.jpg"

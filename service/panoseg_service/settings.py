@@ -29,6 +29,8 @@ class ModelSettings(BaseModel, use_attribute_docstrings=True):
     """The largest picture."""
     max_megabytes: PositiveInt = MAX_MEGABYTES
     """The largest file."""
+    max_decoded_megabytes: PositiveInt = 2048
+    """Memory for all pictures that are being decoded or written. Past it, they take turns."""
 
     def load(self, model: str) -> "panoseg.Segmenter":
         limits = panoseg.Limits(megapixels=self.max_megapixels, megabytes=self.max_megabytes)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,6 +16,9 @@ from PIL import Image
 from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
+from panoseg import ModelError, Segmentation
+from panoseg.catalog import STANFORD2D3DS_CLASSES
+from panoseg.inputs import read_panorama
 from panoseg.options import Options
 from panoseg.segmenter import Segmenter
 from panoseg_service.cli import app
@@ -25,36 +29,13 @@ from serving import EVERY_OPTION
 NAMES = ["a.jpg", "a.png", "up/b.jpg"]
 
 
-@pytest.fixture(autouse=True)
-def site(tmp_path, monkeypatch, room):
-    """Three views of the room in `in`, with depth for two of their names in `depth`."""
-    monkeypatch.chdir(tmp_path)
-    for folder in ("in/up", "depth/up"):
-        Path(folder).mkdir(parents=True)
-    with Image.open(room / "rgb.png") as rgb, Image.open(room / "depth_mm.png") as depth:
-        small = np.array(rgb.resize((256, 128)))
-        for index, name in enumerate(NAMES):
-            Image.fromarray(np.roll(small, 70 * index, axis=1)).save(Path("in", name))
-        depth.resize((256, 128), Image.Resampling.NEAREST).save("depth/a.png")
-
-
-@pytest.fixture
-def segment(tiny_checkpoint, tiny_segmenter, monkeypatch):
-    """Runs the command, on a model that is loaded once for all tests."""
-    monkeypatch.setattr(ModelSettings, "load", lambda *_, **__: tiny_segmenter)
-
-    def invoke(*arguments, status=0):
-        defaults = ["--model", str(tiny_checkpoint), "--out", "out", "--format", "png"]
-        outcome = CliRunner().invoke(app, ["segment", *defaults, *arguments], catch_exceptions=False)
-        assert outcome.exit_code == status, outcome.output
-        return outcome.output
-
-    return invoke
-
-
 def results(folder="out"):
     files = (path.relative_to(folder) for path in Path(folder).rglob("*") if path.is_file())
     return sorted(path.as_posix() for path in files if ".panoseg" not in path.parts)
+
+
+def table():
+    return list(csv.DictReader(Path("out/measurements.csv").read_text(encoding="utf-8-sig").splitlines()))
 
 
 def labels(path):
@@ -62,7 +43,7 @@ def labels(path):
         return np.array(image)
 
 
-def test_the_real_command_mirrors_a_folder_and_outlives_a_bad_file(tiny_checkpoint, tiny_segmenter):
+def test_the_real_command_mirrors_a_folder_and_outlives_a_bad_file(site, tiny_checkpoint, tiny_segmenter):
     Path("in/[red]cut\x1b[2J.jpg").write_bytes(Path("in/a.jpg").read_bytes()[:900])
     arguments = ["segment", "in", "--out", "out", "--format", "png", "--model", tiny_checkpoint, "--device", "cpu"]
     child = subprocess.run([sys.executable, "-m", "panoseg_service", *arguments], capture_output=True, text=True)
@@ -79,7 +60,7 @@ def test_the_real_command_mirrors_a_folder_and_outlives_a_bad_file(tiny_checkpoi
 
 def test_every_option_has_a_flag(segment, tiny_checkpoint, monkeypatch):
     received, flags = [], []
-    monkeypatch.setattr(run, "run", lambda items, out, options, *rest: received.append(options))
+    monkeypatch.setattr(run.Run, "over", lambda run, items: received.append(run._options))
     for name, value in EVERY_OPTION.items():
         flags.append(f"--{name.replace('_', '-')}")
         flags += [] if value is True else [",".join(map(str, value)) if isinstance(value, tuple) else str(value)]
@@ -186,21 +167,97 @@ def test_cvat_merges_the_set_whatever_the_names(segment):
     shutil.copy("in/a.jpg", os.fsdecode(b"in/<\xe9\x01>.jpg"))
     segment("in", "--format", "cvat")
     names = [image.get("name") for image in ElementTree.parse("out/annotations.xml").iter("image")]
-    assert names == [r"<\udce9\x01>.jpg", *NAMES]
+    assert names == ["<\ufffd\ufffd>.jpg", *NAMES]
     assert "4 already done" in segment("in", "--format", "cvat")
 
 
 def test_depth_gives_one_table_that_survives_a_rerun(segment):
     output = segment("in", "--depth", "depth", "--format", "json")
     assert "Warning for up/b.jpg: no depth file" in output
-    assert "and 1 more: depth was used" in output
-    table = Path("out/measurements.csv").read_text(encoding="utf-8-sig")
-    assert {row[0] for row in list(csv.reader(table.splitlines()))[1:]} == {"a.jpg", "a.png"}
+    assert "Warning for a.jpg and 1 more" in output
+    rows = table()
+    assert {row["photo"] for row in rows} == {"a.jpg", "a.png"}
     assert json.loads(Path("out/a.jpg.json").read_bytes())["depth"]["unit"] == "mm"
 
     Path("out/measurements.csv").unlink()
     assert "3 already done" in segment("in", "--depth", "depth", "--format", "json")
-    assert Path("out/measurements.csv").read_text(encoding="utf-8-sig") == table
+    assert table() == rows
+
+
+@pytest.mark.parametrize("format", ["coco", "cvat"])
+def test_annotations_and_the_table_name_files_that_exist(segment, format):
+    names = ["a\u00a0b.jpg", "c\u202fd.jpg", "e\u3000f.jpg"]
+    for name in names:
+        shutil.copy("in/a.jpg", Path("in", name))
+    segment(*(f"in/{name}" for name in names), "--format", format, "--camera-height", "1,5", "--max-width", "32")
+    if format == "coco":
+        assert [image["file_name"] for image in COCO("out/annotations/instances_default.json").imgs.values()] == names
+    else:
+        assert [image.get("name") for image in ElementTree.parse("out/annotations.xml").iter("image")] == names
+    assert {row["photo"] for row in table()} == set(names)
+
+
+@pytest.fixture
+def true_labels(room, monkeypatch):
+    """Puts the room's true labels in place of the tiny network's, which show no room."""
+    logits = 8 * np.moveaxis(np.eye(256, dtype=np.float32)[:, :13][labels(room / "labels.png")[::2, ::2]], -1, 0)
+
+    def predict(segmenter, jobs):
+        [job] = jobs
+        panorama = read_panorama(room / "rgb.png", options=job.panorama.options, size=logits.shape[1:])
+        return [SimpleNamespace(result=Segmentation(panorama, "true", STANFORD2D3DS_CLASSES, logits))]
+
+    monkeypatch.setattr(Segmenter, "predict", predict)
+
+
+def test_a_camera_height_gives_a_plan_and_the_rooms_rows_with_no_depth(segment, true_labels):
+    segment("in/a.jpg", "--format", "plan", "--camera-height", "1.5")
+    assert results() == ["a.jpg.plan.svg", "measurements.csv"]
+
+
+@pytest.mark.parametrize("format", ["plan", "dxf"])
+def test_a_photo_that_shows_no_room_fails_with_the_reason(segment, format):
+    assert "too little of the walls" in segment("in/a.jpg", "--format", format, "--camera-height", "1.5", status=1)
+    assert results() == []
+
+
+def test_masks_are_named_for_colmap_and_never_mistaken_for_labels(segment):
+    segment("in")
+    chosen = labels("out/up/b.jpg.png") == labels("out/up/b.jpg.png")[64, 128]
+    name = STANFORD2D3DS_CLASSES[labels("out/up/b.jpg.png")[64, 128]]
+    masks = ["in", "--format", "mask", "--classes", name.upper(), "--invert", "--grow", "1"]
+    assert "a.jpg and 2 more: its png result had the same name" in segment(*masks)
+    assert results() == [f"{name}.png" for name in NAMES]
+    mask = labels("out/up/b.jpg.png")
+    assert np.unique(mask).tolist() == [0, 255]
+    assert not mask[chosen].any()
+    assert "3 labelled" in segment("in")
+
+
+def test_label_studio_gets_one_file_of_tasks_and_its_config(segment):
+    for _ in range(2):  # The second run loads no model.
+        segment("in", "--format", "label-studio", "--max-width", "64")
+        assert len(json.loads(Path("out/label-studio.json").read_bytes())) == 3
+        offered = {label.get("value") for label in ElementTree.parse("out/label-studio.xml").iter("Label")}
+        assert offered == set(STANFORD2D3DS_CLASSES)
+        Path("out/label-studio.xml").unlink()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "model"),
+    [([], "indoor"), (["--classes", "door"], "indoor"), (["--classes", "door,bed"], "indoor-fine")],
+)
+def test_the_classes_choose_the_model(site, monkeypatch, arguments, model):
+    def load(settings, name):
+        raise ModelError(f"asked for {name}.")
+
+    monkeypatch.setattr(ModelSettings, "load", load)
+    assert f"asked for {model}." in CliRunner().invoke(app, ["segment", "in", "--out", "out", *arguments]).output
+
+
+def test_an_unknown_class_ends_the_run_before_the_network(segment, monkeypatch):
+    monkeypatch.setattr(Segmenter, "predict", None)
+    assert segment("in", "--format", "blur", status=1).count("no class 'person'") == 1
 
 
 def test_a_point_cloud_fails_only_the_photos_without_depth(segment):
@@ -214,6 +271,8 @@ def test_a_point_cloud_fails_only_the_photos_without_depth(segment):
         (["absent.jpg"], "No such file"),
         (["in", "--depth-unit", "furlong"], "depth_unit: 'furlong' is not a unit"),
         (["in", "--model", "./absent.safetensors"], "no file or folder"),
+        (["in", "--model", "indoor", "--classes", "wall,unicorn"], "no class 'unicorn'"),
+        (["in", "--model", "indoor", "--format", "plan"], "needs a scale"),
         (["in", "--out", "in/a.jpg/results"], "Not a directory"),
     ],
 )

@@ -1,10 +1,13 @@
+import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
-from panoseg_service import admission, worker
+from panoseg import outputs
+from panoseg_service import pace, service, worker
 from serving import photo, serving_in_thread, wait_until
 
 FORM = {"content-type": "multipart/form-data; boundary=edge"}
@@ -84,9 +87,66 @@ def test_uploads_in_progress_share_a_bounded_memory(tiny_segmenter):
 
 
 def test_a_stalled_upload_loses_its_place(http, monkeypatch):
-    monkeypatch.setattr(admission, "STALL_SECONDS", 0.05)
+    monkeypatch.setattr(pace, "STALL_SECONDS", 0.05)
     with start_upload(http, OPENING, 1000) as connection:
         assert connection.recv(12) == b"HTTP/1.1 408"
+
+
+def trickle(connection, piece):
+    """Sends the piece again and again, with pauses that are no stall, and returns the server's status line."""
+    while not select.select([connection], [], [], 0.02)[0]:
+        connection.sendall(piece)
+    return connection.recv(12)
+
+
+def test_a_trickling_upload_loses_its_place_however_fast_it_began(http, monkeypatch):
+    monkeypatch.setattr(pace, "STALL_SECONDS", 0.3)
+    with start_upload(http, OPENING + bytes(500_000), 10**6) as connection:
+        assert trickle(connection, b"x") == b"HTTP/1.1 408"
+
+
+def test_a_steady_upload_may_take_long_but_does_not_hold_up_a_drain(tiny_segmenter, monkeypatch):
+    monkeypatch.setattr(pace, "STALL_SECONDS", 1.0)
+    with serving_in_thread(tiny_segmenter) as http, start_upload(http, OPENING, 10**8) as connection:
+        with ThreadPoolExecutor() as pool:
+            status = pool.submit(trickle, connection, bytes(10_000))
+            wait_until(lambda: http.service.admission.buffered > 750_000 or status.done())  # 1.5 s or more
+            assert not status.done()
+            http.service.admission.draining = True
+        assert status.result() == b"HTTP/1.1 503"
+
+
+def test_a_reply_that_is_not_taken_is_dropped(http, monkeypatch, caplog):
+    monkeypatch.setattr("panoseg.outputs.render", lambda *arguments, **keywords: bytes(30_000_000))
+    assert len(post(http).content) == 30_000_000
+    monkeypatch.setattr(pace, "STALL_SECONDS", 0.3)
+    body = OPENING + photo(1) + b"\r\n--edge--\r\n"
+    with start_upload(http, body, len(body)) as connection:
+        wait_until(lambda: "too slow to take its reply" in caplog.text and not http.service.admission.requests)
+        assert 0 < sum(map(len, iter(lambda: connection.recv(2**20), b""))) < 30_000_000
+
+
+@pytest.mark.parametrize("stage", ["prepare", "render"])
+def test_pictures_take_turns_when_together_they_would_pass_the_memory_budget(held, stage, monkeypatch):
+    owner, inside, seen = held if stage == "prepare" else outputs, [], []
+    work, company = getattr(owner, stage), threading.Barrier(2)
+
+    def watched(*arguments, **keywords):
+        inside.append(None)
+        with suppress(threading.BrokenBarrierError):
+            company.wait(patience)
+        seen.append(len(inside))
+        inside.pop()
+        return work(*arguments, **keywords)
+
+    monkeypatch.setattr(owner, stage, watched)
+    monkeypatch.setattr(service, "_THREADS", 2)
+    held.gate.set()
+    for megabytes, patience, most in ((1000, 60, 2), (1, 0.3, 1)):  # noqa: B007
+        seen.clear()
+        with serving_in_thread(held, max_decoded_megabytes=megabytes) as http, ThreadPoolExecutor() as pool:
+            assert [each.status_code for each in pool.map(post, [http] * 2)] == [200] * 2
+            assert (max(seen), http.service.memory.reserved) == (most, 0)
 
 
 @pytest.mark.parametrize("stage", ["prepare", "fault"])

@@ -1,7 +1,7 @@
 import base64
 import copy
 import io
-import json
+import re
 import tempfile
 
 import numpy as np
@@ -9,6 +9,7 @@ import pytest
 from PIL import ExifTags, Image
 from prometheus_client.parser import text_string_to_metric_families
 
+from panoseg.outputs import FORMATS
 from serving import photo, serving_in_thread
 
 PHOTO = {"rgb": ("photo.png", photo(0))}
@@ -23,13 +24,25 @@ def test_json_and_png_hold_the_python_apis_labels(http, tiny_segmenter):
     assert reply["timings_ms"].keys() >= {"queue", "decode", "network"}
 
 
-@pytest.mark.parametrize("format", ["json", "png", "overlay", "coco", "cvat", "ply"])
-def test_each_format_has_a_documented_type_and_the_warnings(http, room, format):
-    files = {**PHOTO, "depth": (room / "depth_mm.png").read_bytes()}
-    response = http.post("/segment", files=files, data={"format": format, "max_width": 64}).raise_for_status()
+def test_each_formats_type_is_documented(http):
     documented = http.get("/openapi.json").json()["paths"]["/segment"]["post"]["responses"]["200"]["content"]
-    assert response.headers["content-type"].split(";")[0] in documented
-    assert "RGB alone" in json.loads(response.headers["panoseg-warnings"])[0]
+    assert documented.keys() == {kind.media_type for kind in FORMATS.values()}
+
+
+@pytest.mark.parametrize("format", [format for format, kind in FORMATS.items() if not kind.needs_scale])
+def test_each_format_has_its_type_and_the_warnings(http, room, format):
+    files = {"rgb": (room / "rgb.png").read_bytes(), "depth": (room / "depth_mm.png").read_bytes()}
+    data = {"format": format, "max_width": 64, "classes": "wall,floor"}
+    response = http.post("/segment", files=files, data=data).raise_for_status()
+    assert response.headers["content-type"] == FORMATS[format].media_type
+    assert "RGB alone" in response.headers["panoseg-warnings"]
+
+
+def test_the_docs_page_needs_no_other_host(tiny_segmenter):
+    with serving_in_thread(tiny_segmenter, api_key="sesame") as http:
+        assets = re.findall(r'(?:src|href)="(.+?)"', http.get("/docs", auth=("", "sesame")).text)
+        assert len(assets) == 3
+        assert all(asset.startswith("/swagger-ui/") and http.get(asset).is_success for asset in assets)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +59,8 @@ def test_each_format_has_a_documented_type_and_the_warnings(http, room, format):
         (PHOTO, {"format": "ply"}, "depth", "ply"),
         (PHOTO, {"max_width": "0"}, "max_width", "1"),
         (PHOTO, {"depth_unit": "feet"}, "depth_unit", "mm"),
+        (PHOTO, {"format": "plan"}, "camera_height", "scale"),
+        (PHOTO, {"format": "blur"}, "classes", "person"),
         (PHOTO, {"pose": "3"}, "pose", "comma"),
         (PHOTO, {"camera_height": "150"}, "camera_height", "metres"),
         (PHOTO, {"classes": "wall,unicorn"}, "classes", "ceiling"),
@@ -82,6 +97,25 @@ def test_model_picks_among_the_loaded_ones_and_is_never_a_path(tiny_segmenter, t
         listed = http.get("/models").json()
     assert listed["default"] == "tiny"
     assert [each["name"] for each in listed["models"][1]["classes"]] == list(other.classes)
+
+
+def test_the_classes_choose_the_model_unless_one_is_named(tiny_segmenter):
+    models = [tiny_segmenter]
+    for name, classes in (("people", ["person"]), ("both", ["person", "tripod"])):
+        models.append(model := copy.copy(tiny_segmenter))
+        model.name, model.classes = name, (*classes, *model.classes[len(classes) :])
+    with serving_in_thread(*models) as http:
+        for classes, chosen in (("wall", "tiny"), ("wall, Person", "people"), ("tripod,person", "both")):
+            assert http.post("/segment", files=PHOTO, data={"classes": classes}).json()["model"] == chosen
+        assert http.post("/segment", files=PHOTO, data={"format": "blur"}).status_code == 200
+        assert http.post("/segment", files=PHOTO, data={"format": "blur", "model": "tiny"}).status_code == 422
+        assert "panoseg_batch_size_count 4.0" in http.get("/metrics").text
+
+
+def test_annotations_state_the_photos_own_name(http):
+    name = "a\u00a0b\u202fc\u3000d.png"
+    response = http.post("/segment", files={"rgb": (name, photo(0))}, data={"format": "coco"})
+    assert response.json()["images"][0]["file_name"] == name
 
 
 def test_a_file_name_stays_text_in_headers(http):

@@ -22,6 +22,8 @@ class Item:
     name: Path
     """The photo's path below the folder that holds all the photos. Results mirror it."""
     photo: Path
+    named: bool
+    """Whether the command line names the photo itself, and not a folder that holds it."""
     candidates: dict[str, list[Path]] = field(default_factory=dict)
     """For `depth` and `normals`, if they were asked for: the files with this photo's name."""
 
@@ -41,8 +43,9 @@ def find_items(arguments: Sequence[Path], depth: Path | None, normals: Path | No
     if not photos:
         raise InputError("rgb", f"no photos found; a folder is searched for {' '.join(sorted(_PHOTOS))}")
 
+    named = set(places)
     root = os.path.commonpath([place if place.is_dir() else place.parent for place in places])
-    items = [Item(photo.relative_to(root), photo) for photo in photos]
+    items = [Item(photo.relative_to(root), photo, photo in named) for photo in photos]
     for role, place in given.items():
         if place.is_dir():
             _pair(items, role, place, not_photos)

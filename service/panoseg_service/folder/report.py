@@ -1,6 +1,7 @@
 """What a run tells its user, on standard error."""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from rich.console import Console
@@ -12,7 +13,7 @@ from panoseg.errors import PanosegError
 
 class Report:
     def __init__(self) -> None:
-        self.failed = 0
+        self.labelled = self.skipped = self.failed = 0
         self._console = Console(stderr=True, soft_wrap=True)
         self._warnings: Counter[str] = Counter()
         self._first_warned: dict[str, Path] = {}
@@ -26,21 +27,25 @@ class Report:
         cause = str(error) if isinstance(error, PanosegError | OSError) else f"{type(error).__name__}: {error}"
         self.say(f"Failed {name}: {cause}", "red")
 
-    def warn(self, name: Path, warning: str) -> None:
-        """Kept for the summary, so that a warning about a thousand photos takes one line."""
-        self._warnings[warning] += 1
-        self._first_warned.setdefault(warning, name)
+    def ended(self, name: Path, error: BaseException | None, warnings: Iterable[str]) -> None:
+        if error:
+            self.fail(name, error)
+        else:
+            self.labelled += 1
+        for warning in warnings:  # Kept for the summary, so that a warning about a thousand photos takes one line.
+            self._warnings[warning] += 1
+            self._first_warned[warning] = min(name, self._first_warned.get(warning, name))
 
-    def summarise(self, labelled: int, skipped: int, out: Path) -> None:
+    def summarise(self, out: Path) -> None:
         for warning, count in self._warnings.items():
             others = f" and {count - 1} more" if count > 1 else ""
             self.say(f"Warning for {self._first_warned[warning]}{others}: {warning}", "yellow")
-        self.say(f"{labelled} labelled, {skipped} already done, {self.failed} failed. Results are in {out}")
+        self.say(f"{self.labelled} labelled, {self.skipped} already done, {self.failed} failed. Results are in {out}")
 
     def say(self, line: str, style: str = "") -> None:
-        self._console.print(Text(printable(line), style))
+        self._console.print(Text(_printable(line), style))
 
 
-def printable(text: str) -> str:
+def _printable(text: str) -> str:
     """A file's name may hold terminal codes, or bytes that are not text."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
