@@ -13,7 +13,8 @@ COPY models models
 COPY service service
 COPY training training
 RUN pip wheel --no-deps --wheel-dir dist .
-RUN pip install -c requirements.txt "$(echo dist/*.whl)[onnx-gpu]"
+# With no index, this fails if requirements.txt lacks anything that the wheel needs.
+RUN pip install --no-index "$(echo dist/*.whl)[onnx-gpu]"
 
 FROM ${PYTHON}
 # Triton builds its kernel launchers with a C compiler.

@@ -21,6 +21,10 @@ services:
       PANOSEG_MAX_MEGAPIXELS:
       PANOSEG_MAX_MEGABYTES:
       PANOSEG_MAX_BUFFERED_MEGABYTES:
+      PANOSEG_MAX_DECODED_MEGABYTES:
+      HF_TOKEN:
+      HF_ENDPOINT:
+      HF_HUB_OFFLINE:
     volumes:
       - weights:/home/panoseg/.cache
     deploy:

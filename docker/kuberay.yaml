@@ -11,6 +11,8 @@ spec:
         args: {min_replicas: 1, max_replicas: 8, cpus: 8}
   rayClusterConfig:
     rayVersion: "2.61.0"
+    authOptions:
+      mode: token # Ray does not start without a token. KubeRay makes one, and gives it to every pod.
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams:
@@ -23,7 +25,6 @@ spec:
               image: &image panoseg-ray:0.2.0
               env: &env
                 - { name: RAY_USAGE_STATS_ENABLED, value: "0" }
-                - { name: PANOSEG_MODEL, value: indoor }
                 - name: PANOSEG_API_KEY
                   valueFrom:
                     secretKeyRef: { name: panoseg, key: api-key }
