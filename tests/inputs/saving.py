@@ -10,6 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+import panoseg
 from panoseg import InputError
 from panoseg.inputs import Limits, read_panorama
 from panoseg.options import SegmentOptions
@@ -29,11 +30,22 @@ MILLIMETRES = _load("depth_mm.png", Image.Resampling.NEAREST)
 NORMALS = _load("normals.png", Image.Resampling.NEAREST)
 METRES = MILLIMETRES.astype(np.float32) / 1000
 METRES.flags.writeable = False
+BLANK = np.full((*SIZE, 3), (200, 120, 40), np.uint8)  # It has no edges, so any depth may be its own.
 
 
-def read(rgb=RGB, depth=None, normals=None, depth_unit=None, *, size=SIZE, limits=None, **options):
+def _sample(name, interpolation):
+    pixels = cv2.imread(str(Path(panoseg.__file__).with_name("bundled") / name), cv2.IMREAD_UNCHANGED)
+    return cv2.resize(pixels, (512, 256), interpolation=interpolation)
+
+
+# The bundled living room, which is lit and textured like a photo.
+SAMPLE = np.ascontiguousarray(_sample("sample.jpg", cv2.INTER_AREA)[..., ::-1])
+SAMPLE_MM = _sample("sample_depth.png", cv2.INTER_NEAREST_EXACT)
+
+
+def read(rgb=RGB, depth=None, normals=None, depth_unit=None, *, size=SIZE, limits=None, find_pose=None, **options):
     options = SegmentOptions.of(depth_unit=depth_unit, **options)
-    return read_panorama(rgb, depth, normals, options, size=size, limits=limits or Limits())
+    return read_panorama(rgb, depth, normals, options, size=size, limits=limits or Limits(), find_pose=find_pose)
 
 
 def refusal(field, *inputs, **options):
@@ -70,10 +82,10 @@ def npy(values):
     return stream.getvalue()
 
 
-def exr(channels, compression=OpenEXR.ZIP_COMPRESSION):
+def exr(channels, compression=OpenEXR.ZIP_COMPRESSION, **header):
     stream = io.BytesIO()
     planes = {name: np.array(plane, order="C") for name, plane in channels.items()}
-    OpenEXR.File({"compression": compression, "type": OpenEXR.scanlineimage}, planes).write(stream)
+    OpenEXR.File({"compression": compression, "type": OpenEXR.scanlineimage, **header}, planes).write(stream)
     return stream.getvalue()
 
 

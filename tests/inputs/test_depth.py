@@ -25,6 +25,24 @@ from inputs.saving import (
 
 THREE_MM, THREE_M = np.dstack([MILLIMETRES] * 3), np.dstack([METRES] * 3)
 ONES = np.ones(SIZE, np.float32)
+
+
+def windows(left, top, right, bottom):
+    corners = {"dataWindow": ((left, top), (right, bottom)), "displayWindow": ((0, 0), (255, 127))}
+    return {name: tuple(np.int32(corner) for corner in pair) for name, pair in corners.items()}
+
+
+def exr_parts(**parts):
+    stream = io.BytesIO()
+    OpenEXR.File(
+        [
+            OpenEXR.Part({}, {key: np.array(plane) for key, plane in planes.items()}, name)
+            for name, planes in parts.items()
+        ]
+    ).write(stream)
+    return stream.getvalue()
+
+
 FORMS = {
     "png": lambda: saved(MILLIMETRES),
     "png, three channels": lambda: opencv(THREE_MM, ".png"),
@@ -47,6 +65,13 @@ FORMS = {
     "exr, xyz": lambda: exr({"X": METRES, "Y": METRES, "Z": METRES}),
     "exr, beside colour": lambda: exr({"R": ONES, "G": ONES, "B": ONES, "Z": METRES}),
     "exr, layers": lambda: exr({"View.Combined.R": ONES, "View.Depth.Z": METRES, "View.Normal.Z": ONES}),
+    "exr, in red alone": lambda: exr({"R": METRES, "G": 0 * ONES, "B": 0 * ONES, "A": ONES}),
+    "exr, beside normals": lambda: exr({"N.X": ONES, "N.Y": ONES, "N.Z": ONES, "Z": METRES}),
+    "exr, beside positions": lambda: exr({"P.X": ONES, "P.Y": ONES, "P.Z": ONES, "depth.V": METRES}),
+    "exr, beside denoising depth": lambda: exr({"View.Denoising Depth.Z": ONES, "View.Depth.Z": METRES}),
+    "exr, mist in a later part": lambda: exr_parts(depth={"Z": METRES}, mist={"Z": ONES}),
+    "exr, mist in an earlier part": lambda: exr_parts(mist={"Z": ONES}, picture={"Z": METRES}),
+    "exr, with overscan": lambda: exr({"Z": np.pad(METRES, 5, "edge")}, **windows(-5, -5, 260, 132)),
     "pfm": lambda: saved(METRES, "PPM"),
     "pfm, three channels": lambda: opencv(THREE_M, ".pfm"),
     "pfm, big-endian": lambda: b"Pf\n256 128\n1.0\n" + METRES[::-1].astype(">f4").tobytes(),
@@ -67,6 +92,21 @@ def test_every_form_gives_the_same_metres(form):
     assert np.allclose(panorama.depth, METRES, rtol=1e-3)
     assert panorama.depth_summary.median_m == pytest.approx(np.median(METRES[METRES > 0]), rel=1e-3)
     assert panorama.depth_summary.valid == np.mean(METRES > 0)
+
+
+def test_an_exr_that_stores_a_part_of_its_picture_has_no_depth_elsewhere():
+    expected = np.zeros(SIZE)
+    expected[20:, 40:200] = METRES[20:, 40:200]
+    assert np.allclose(read(RGB, exr({"Z": METRES[20:, 40:200]}, **windows(40, 20, 199, 127))).depth, expected)
+
+
+def test_a_renderers_normals_are_found_beside_its_denoising_normals():
+    vectors = np.where((NORMALS == 128).all(-1, keepdims=True), 0, NORMALS / 127.5 - 1).astype(np.float32)
+    layers = {f"View.Denoising Normal.{axis}": ONES for axis in "XYZ"} | {"View.Depth.Z": METRES}
+    file = exr(layers | {f"View.Normal.{axis}": vectors[..., index] for index, axis in enumerate("XYZ")})
+    panorama = read(RGB, file, file)
+    assert np.allclose(panorama.depth, METRES)
+    assert np.array_equal(panorama.normals, NORMALS)
 
 
 def test_lossy_exr_still_has_equal_channels():
@@ -138,6 +178,8 @@ def test_depth_with_its_own_orientation_is_turned_once(format, orientation):
         (lambda: npy(METRES.ravel()), "not an image"),
         (lambda: npy(METRES.astype(complex)), "not an image"),
         (lambda: exr({"first": METRES, "second": METRES}), "first, second"),
+        (lambda: exr({"View.Mist.Z": METRES}), "View.Mist.Z"),
+        (lambda: b"PK\3\4 and the rest of an NPZ file", "ZIP"),
         (lambda: MILLIMETRES[:, :170], "170 x 128"),
     ],
 )

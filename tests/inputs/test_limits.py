@@ -15,7 +15,7 @@ from PIL import Image
 
 from inputs.saving import METRES, MILLIMETRES, NORMALS, RGB, crop_tags, exif, exr, gpano, npy, read, saved, tagged, tiff
 from panoseg import InputError, InputTooLargeError
-from panoseg.inputs import Limits
+from panoseg.inputs import Limits, decoded_bytes
 
 SMALL = np.s_[::4, ::4]
 TAGS = crop_tags(0, 0, 256, 128) | {"PosePitchDegrees": 5, "PoseRollDegrees": -3}
@@ -146,3 +146,21 @@ def test_any_tags_on_any_shape_are_placed_or_refused(tags, height, width):
     photo = tagged(RGB[:height, :width], gpano(**crop_tags(0, 0, width, height) | tags))
     with suppress(InputError):
         assert_usable(read(photo, MILLIMETRES[:height, :width], depth_unit="mm", size=(32, 64)))
+
+
+@pytest.mark.parametrize(("field", "file"), FILES)
+def test_an_uploads_memory_is_estimated_from_its_header_alone(field, file):
+    inputs = {"rgb": RGB[::16, ::16], field: file}
+    nothing = decoded_bytes(RGB[:1, :2], size=(32, 64)).bytes
+    footprint = decoded_bytes(**inputs, size=(32, 64))
+    assert footprint.pixels == (2048 if field == "rgb" else 128)
+    assert 2048 * 6 < footprint.bytes - nothing < 2048 * 100
+
+
+def test_a_large_jpeg_takes_less_to_read_than_to_show_and_a_bomb_is_refused():
+    files = bombs(16_000, 8_000)
+    jpeg, png = decoded_bytes(files["rgb.jpg"]), decoded_bytes(files["rgb.png"])
+    assert jpeg.pixels == png.pixels == 128_000_000
+    assert jpeg.bytes < jpeg.photo_bytes < png.bytes
+    with pytest.raises(InputTooLargeError, match="depth"):
+        decoded_bytes(RGB, bombs()["depth.exr"])

@@ -116,18 +116,6 @@ def test_a_depth_map_sent_as_the_photo_is_refused(depth):
     assert "depth" in refusal("rgb", depth())
 
 
-def test_an_unstitched_pair_of_fisheyes_is_refused():
-    y, x = np.indices(SIZE)
-    lit = np.hypot(y - 63.5, x % 128 - 63.5) < 63
-    assert "fisheye" in refusal("rgb", saved(RGB * lit[..., None], "JPEG"))
-
-
-@pytest.mark.parametrize("rows", [20, 45])
-def test_black_poles_are_no_fisheyes(rows):
-    photo = np.pad(RGB[rows:-rows], ((rows, rows), (0, 0), (0, 0)))
-    assert np.array_equal(read(photo).rgb, photo)
-
-
 def test_a_colour_profile_is_applied():
     red_and_blue_swapped = SRGB.replace(b"rXYZ", b"_XYZ").replace(b"bXYZ", b"rXYZ").replace(b"_XYZ", b"bXYZ")
     panorama = read(saved(NOISE[..., ::-1], icc_profile=red_and_blue_swapped))
@@ -165,17 +153,27 @@ def test_other_shapes_are_refused(width):
 
 
 def test_resizing_is_lanczos_and_wraps_at_the_seam():
-    thrice_round = Image.fromarray(np.tile(NOISE, (1, 3, 1))).resize((3 * 64, 32), Image.Resampling.LANCZOS)
-    small = read(NOISE, size=(32, 64)).rgb
-    assert np.abs(small.astype(int) - np.array(thrice_round)[:, 64:128])[3:-3].max() <= 1
-    assert np.array_equal(read(np.roll(NOISE, 40, axis=1), size=(32, 64)).rgb, np.roll(small, 10, axis=1))
+    thrice_round = Image.fromarray(np.tile(NOISE, (1, 3, 1))).resize((3 * 128, 64), Image.Resampling.LANCZOS)
+    half = read(NOISE, size=(64, 128)).rgb
+    assert np.abs(half.astype(int) - np.array(thrice_round)[:, 128:256])[3:-3].max() <= 1
+    quarter = read(NOISE, size=(32, 64)).rgb
+    assert np.array_equal(read(np.roll(NOISE, 40, axis=1), size=(32, 64)).rgb, np.roll(quarter, 10, axis=1))
+    assert difference(read(size=(32, 64)).rgb, np.array(IMAGE.resize((64, 32), Image.Resampling.LANCZOS))) < 1
+
+
+@pytest.mark.parametrize("form", [*LOSSY, "png", "16-bit array"])
+def test_the_full_size_photo_is_what_the_model_saw_and_is_the_callers_own(form):
+    panorama = read((LOSSLESS | LOSSY)[form]())
+    panorama.photo(SIZE)[:] = 0
+    assert np.array_equal(panorama.photo(SIZE), panorama.rgb)
+    assert panorama.photo(SIZE).flags.c_contiguous
 
 
 @pytest.mark.parametrize("format", ["JPEG", "TIFF"])
 def test_a_large_photo_is_reduced_early_and_keeps_its_own_grid(format):
     large = IMAGE.resize((4098, 2049), Image.Resampling.NEAREST).transpose(Image.Transpose.ROTATE_90)
     file = saved(large, format, exif=exif(6))
-    assert Photo(file, Limits()).decode(256).pixels.shape[1] < 1024
+    assert Photo(file, Limits()).decode(512).pixels.shape[1] < 1024
     panorama = read(file)
     assert panorama.placement.size == (2049, 4098)
     assert difference(panorama.rgb, RGB) < 2

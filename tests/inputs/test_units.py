@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inputs.saving import METRES, MILLIMETRES, RGB, read, refusal
+from inputs.saving import BLANK, METRES, MILLIMETRES, RGB, read, refusal
 from panoseg.geometry.sphere import rays, rotation
-from panoseg.inputs.floor import floor_distance
+from panoseg.inputs.floor import find_levels
 
 SIZE = (256, 512)
 RAYS = rays(SIZE).numpy()
@@ -55,7 +55,7 @@ def test_another_unit_is_refused_by_name_and_then_obeyed(unit, values):
 
 @pytest.mark.parametrize(("rows", "size"), [(32, (512, 1024)), (600, (16, 32))])
 def test_the_check_holds_at_any_resolution_of_map_and_model(rows, size):
-    assert read(RGB, box_room(directions=rays((rows, 2 * rows)).numpy()), size=size).depth_summary.unit == "m"
+    assert read(BLANK, box_room(directions=rays((rows, 2 * rows)).numpy()), size=size).depth_summary.unit == "m"
 
 
 def test_a_unit_without_a_name_is_offered_as_a_number():
@@ -77,9 +77,9 @@ def test_a_bad_unit_is_refused(unit):
 @pytest.mark.parametrize(("camera", "accepted"), [(0.87, False), (0.93, True), (2.45, True), (2.56, False)])
 def test_the_camera_must_stand_between_the_bounds(camera, accepted):
     if accepted:
-        assert read(RGB, box_room(camera)).depth_summary.unit == "m"
+        assert read(BLANK, box_room(camera)).depth_summary.unit == "m"
     else:
-        stated = re.search(r"floor (\S+) m below", refusal("depth_unit", RGB, box_room(camera)))
+        stated = re.search(r"floor (\S+) m below", refusal("depth_unit", BLANK, box_room(camera)))
         assert float(stated[1]) == pytest.approx(camera, abs=0.01)
 
 
@@ -98,7 +98,7 @@ def test_the_camera_must_stand_between_the_bounds(camera, accepted):
     ids=["table", "bed in a small room", "hatch", "hole", "tripod", "closet", "hall", "nothing above the horizon"],
 )
 def test_the_floor_is_the_lowest_large_surface(depth):
-    assert floor_distance(depth, rotation()) == pytest.approx(1.5, abs=0.03)
+    assert find_levels(depth, rotation()).floor == pytest.approx(1.5, abs=0.03)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -107,10 +107,37 @@ def test_the_floor_is_found_despite_noise_holes_and_untagged_tilt(camera, half_w
     random = np.random.default_rng(seed)
     depth = box_room(camera, half_width, directions=RAYS @ rotation(40, tilt, tilt / 2).numpy().T)
     depth *= random.normal(1, 0.005, SIZE) * (random.random(SIZE) > 0.3) * 10.0**magnitude
-    assert floor_distance(depth, rotation()) == pytest.approx(camera * 10.0**magnitude, rel=0.02)
+    assert find_levels(depth, rotation()).floor == pytest.approx(camera * 10.0**magnitude, rel=0.02)
 
 
 @pytest.mark.parametrize("depth", [np.where(RAYS[..., 2] < -0.3, 0, box_room()), np.full(SIZE, 1.5)])
 def test_with_no_floor_in_sight_the_unit_must_be_given(depth):
-    assert "no floor" in refusal("depth_unit", RGB, depth)
-    assert np.allclose(read(RGB, depth, depth_unit="m", size=SIZE).depth, depth)
+    assert "no floor" in refusal("depth_unit", BLANK, depth)
+    assert np.allclose(read(BLANK, depth, depth_unit="m", size=SIZE).depth, depth)
+
+
+def test_where_two_units_fit_the_floor_the_ceiling_decides():
+    tall_tripod = in_units(box_room(1.8), 512)
+    assert "depth_unit=stanford2d3ds would put it at 1.80 m" in refusal("depth_unit", BLANK, tall_tripod)
+    assert read(BLANK, in_units(box_room(1.0), 1000)).depth_summary.unit == "mm"
+
+
+@pytest.mark.parametrize(
+    ("unit", "heights"), [("cm", "15 m below the camera in a room 28 m"), ("matterport3d", "0.7 m")]
+)
+def test_a_given_unit_that_makes_an_unlikely_room_is_remarked_on(unit, heights):
+    [warning] = read(RGB, MILLIMETRES, depth_unit=unit).warnings
+    assert heights in warning
+    assert "depth_unit=mm" in warning
+
+
+def test_a_given_unit_is_doubted_by_its_distances_when_no_floor_shows():
+    walls = np.where(RAYS[..., 2] < -0.3, 0, box_room())
+    assert not read(BLANK, walls, depth_unit="m").warnings
+    assert "median distance" in read(BLANK, walls, depth_unit="cm").warnings[0]
+
+
+def test_a_low_robot_or_a_mast_passes_once_the_user_has_said_so():
+    assert not read(BLANK, box_room(0.8), depth_unit="m").warnings
+    assert read(BLANK, box_room(0.5), camera_height=0.5).depth_summary.unit == "m"
+    assert not read(BLANK, box_room(3.5), depth_unit="m", camera_height=3.5).warnings

@@ -25,17 +25,22 @@ def eight_bit(image: Image.Image) -> Image.Image:
 
 
 def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """The result of `eight_bit` as RGB or RGBA. Like a viewer, this ignores a broken or unfitting profile."""
+    """The result of `eight_bit` as RGB or RGBA."""
+    if transform := srgb_transform(image, profile):
+        return transform.apply(image)
+    return image if image.mode in ("RGB", "RGBA") else image.convert("RGB")
+
+
+def srgb_transform(image: Image.Image, profile: bytes | None) -> ImageCms.ImageCmsTransform | None:
+    """None if the colours need no change. Like a viewer, this ignores a broken or unfitting profile."""
+    if not profile:
+        return None
     mode = "RGBA" if image.mode == "RGBA" else "RGB"
-    if profile:
-        try:
-            transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), image.mode, mode)
-        except ImageCms.PyCMSError:
-            pass
-        else:
-            if _changes_colours(transform, image.mode, mode):
-                return transform.apply(image)
-    return image if image.mode == mode else image.convert(mode)
+    try:
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), image.mode, mode)
+    except ImageCms.PyCMSError:
+        return None
+    return transform if _changes_colours(transform, image.mode, mode) else None
 
 
 def _changes_colours(transform: ImageCms.ImageCmsTransform, source_mode: str, mode: str) -> bool:

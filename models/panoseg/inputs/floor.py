@@ -1,6 +1,7 @@
-"""Finding the floor in a map of distances whose unit is not known."""
+"""Finding the floor and the ceiling in a map of distances whose unit is not known."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from panoseg.inputs.source import Array
 
 # A coarse grid fits each normal over enough floor to average out noise. A fine one finds the strip around a bed.
 _COARSE_ROWS = 96
-FINE_ROWS = 256
+_FINE_ROWS = 256
 _FLAT = math.cos(math.radians(12))
 # Points within this share of a height are one surface.
 _THICKNESS = 0.04
@@ -23,51 +24,67 @@ _THICKNESS = 0.04
 _LEAST_STERADIANS = 0.15
 _LEAST_SHARE_OF_LARGEST = 0.05
 _TELLING_STERADIANS = 0.8
-# What is only seen straight down may be the bottom of a hatch or a stairwell, so it counts for less.
-_NADIR = math.cos(math.radians(30))
-_NADIR_WEIGHT = 0.1
+# What is only seen straight down or up may be the end of a hatch or a stairwell, so it counts for less.
+_POLE = math.cos(math.radians(30))
+_POLE_WEIGHT = 0.1
 
 
-def floor_distance(distances: Array, pose: Tensor) -> float | None:
-    """How far below the camera the lowest large horizontal surface is, in the map's own unit; None without one.
+class Levels(NamedTuple):
+    """In the map's own unit, and None for one that is not in sight."""
 
-    `distances` covers the sphere of a camera with this pose. Any tilt that the pose leaves out is measured.
+    floor: float | None
+    """How far below the camera the lowest large horizontal surface is."""
+    ceiling: float | None
+    """How far above it the highest one is."""
+
+
+def find_levels(distances: Array, pose: Tensor, thorough: bool = True) -> Levels:
+    """`distances` covers the sphere of a camera with this pose. Any tilt that the pose leaves out is measured.
+
+    Unless it is `thorough`, the search is several times quicker, and may take a large bed for the floor.
     """
-    found = (_lowest_surface(distances, rows, pose, _LEAST_STERADIANS) for rows in (_COARSE_ROWS, FINE_ROWS))
-    return max(filter(None, found), default=None)
+    grids = (_COARSE_ROWS, _FINE_ROWS) if thorough else (_COARSE_ROWS,)
+    floors, ceilings = zip(*(_levels(distances, rows, pose, _LEAST_STERADIANS) for rows in grids), strict=True)
+    return Levels(max(filter(None, floors), default=None), max(filter(None, ceilings), default=None))
 
 
 def traces_a_floor(brightness: Array) -> bool:
     """Whether a grey picture, read as distances, holds a larger horizontal plane than a photo's can by chance."""
-    return _lowest_surface(brightness, _COARSE_ROWS, torch.eye(3), _TELLING_STERADIANS) is not None
+    return _levels(brightness, _COARSE_ROWS, torch.eye(3), _TELLING_STERADIANS).floor is not None
 
 
-def _lowest_surface(distances: Array, rows: int, pose: Tensor, least_steradians: float) -> float | None:
-    rows = min(rows, len(distances))
-    grid = (rows, 2 * rows)
+def _levels(distances: Array, rows: int, pose: Tensor, least_steradians: float) -> Levels:
+    grid = (min(rows, len(distances)), 2 * min(rows, len(distances)))
     sampled = nearest_on_sphere(distances, WHOLE_SPHERE, grid, outside=0).astype(np.float32)
     if not sampled.any():
-        return None
+        return Levels(None, None)
     scale = float(np.median(sampled[sampled > 0]))
     depth = torch.from_numpy(sampled) / scale
     normals = normals_from_depth(depth)
     rotation = levelling(turn(normals, pose)) @ pose
-    below = -turn(points(depth), rotation)[..., 2]
-    flat = (-turn(normals, rotation)[..., 2] > _FLAT) & (below > 0)
+    height, upward = turn(points(depth), rotation)[..., 2], turn(normals, rotation)[..., 2]
+    floor = _farthest_surface(-height, -upward > _FLAT, depth, least_steradians)
+    # The ceiling only breaks ties between units, which the coarse grid is enough for.
+    ceiling = _farthest_surface(height, upward > _FLAT, depth, least_steradians) if rows == _COARSE_ROWS else None
+    return Levels(floor and scale * floor, ceiling and scale * ceiling)
+
+
+def _farthest_surface(offsets: Tensor, flat: Tensor, depth: Tensor, least_steradians: float) -> float | None:
+    """The largest of the vertical offsets from the camera at which a large surface lies. All three are [H, W]."""
+    flat = flat & (offsets > 0)
     if not flat.any():
         return None
-
-    heights, order = below[flat].sort()
-    steradians = solid_angles(grid).expand(grid)[flat][order]
-    at_nadir = heights > _NADIR * depth[flat][order]
-    weight = _around_each(heights, torch.where(at_nadir, _NADIR_WEIGHT * steradians, steradians))
+    heights, order = offsets[flat].sort()
+    steradians = solid_angles((len(depth), depth.shape[1])).expand_as(depth)[flat][order]
+    at_pole = heights > _POLE * depth[flat][order]
+    weight = _around_each(heights, torch.where(at_pole, _POLE_WEIGHT * steradians, steradians))
     large = (_around_each(heights, steradians) >= least_steradians) & (weight >= _LEAST_SHARE_OF_LARGEST * weight.max())
     if not large.any():
         return None
-    # The lowest large height lies on the surface's lower fringe: its middle is where the most points are.
-    lowest = heights > heights[large][-1] * (1 - 2 * _THICKNESS)
-    middle = heights[(weight * (large & lowest)).argmax()]
-    return scale * float(heights[(heights / middle - 1).abs() <= _THICKNESS].median())
+    # The farthest large height lies on the surface's fringe: its middle is where the most points are.
+    farthest = heights > heights[large][-1] * (1 - 2 * _THICKNESS)
+    middle = heights[(weight * (large & farthest)).argmax()]
+    return float(heights[(heights / middle - 1).abs() <= _THICKNESS].median())
 
 
 def _around_each(heights: Tensor, amounts: Tensor) -> Tensor:

@@ -1,27 +1,34 @@
 """Google's Photo Sphere (GPano) XMP tags, which say how a panorama is cropped and how its camera was held."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from panoseg.errors import InputError
-from panoseg.inputs.placement import SHAPE_TOLERANCE, WHOLE_SPHERE, Crop, Placement, has_aspect
+from panoseg.inputs.placement import LEAST_DEGREES, SHAPE_TOLERANCE, Crop, has_aspect
 from panoseg.inputs.source import Size
 
 _NAMESPACE = "{http://ns.google.com/photos/1.0/panorama/}"
-_LEAST_DEGREES = 10
 # A panorama's tags take a few hundred bytes; an editor's history can take gigabytes to parse.
 _MOST_XMP_BYTES = 2**24
 
 
 class _UnusableTagsError(Exception):
-    """Completes the sentence "its GPano tags ..."."""
+    """Its message becomes `Tags.fault`."""
 
 
-def place(size: Size, xmp: bytes | str | None) -> tuple[Placement, list[str]]:
-    """Where a photo of this size lies on the sphere, with warnings. A 2:1 photo needs no tags."""
-    height, width = size
-    whole = has_aspect(size, 2)
+class Tags(NamedTuple):
+    crop: Crop | None = None
+    pose: tuple[float, float] | None = None
+    """Pitch and roll in degrees."""
+    heading: float | None = None
+    fault: str | None = None
+    """Why they give no crop, though they try to. It completes the sentence "its GPano tags ..."."""
+
+
+def read_tags(xmp: bytes | str | None, size: Size) -> Tags:
+    """What the tags of a photo of this size say."""
     numbers: dict[str, float] = {}
-    warnings = []
+    crop = fault = None
     try:
         tags = _tags(xmp)
         projection = tags.get("ProjectionType") or "equirectangular"
@@ -31,23 +38,11 @@ def place(size: Size, xmp: bytes | str | None) -> tuple[Placement, list[str]]:
             )
         numbers = _numbers(tags)
         crop = _crop(numbers, size)
-        cause = "no GPano tags say which part of the sphere it shows"
-    except _UnusableTagsError as fault:
-        crop = None
-        cause = f"its GPano tags {fault}"
-        warnings.append(f"The photo's GPano tags {fault}; it is 2:1, so it was taken for a whole sphere.")
-
-    if crop is None and not whole:
-        raise InputError(
-            "rgb",
-            f"the photo is {width} x {height} ({width / height:.2f}:1) and {cause}; "
-            "a 2:1 equirectangular panorama is needed (stitch a fisheye or cube map to one first)",
-        )
-    placement = Placement(size, crop or WHOLE_SPHERE)
+    except _UnusableTagsError as error:
+        fault = str(error)
     pitch, roll = numbers.get("PosePitchDegrees"), numbers.get("PoseRollDegrees")
-    if pitch is not None or roll is not None:
-        placement = placement.posed(pitch or 0, roll or 0, "tags")
-    return placement, warnings
+    pose = None if pitch is None and roll is None else (pitch or 0, roll or 0)
+    return Tags(crop, pose, numbers.get("PoseHeadingDegrees"), fault)
 
 
 def _tags(xmp: bytes | str | None) -> dict[str, str]:
@@ -103,6 +98,6 @@ def _crop(numbers: dict[str, float], size: Size) -> Crop | None:
     bottom = top + height / sphere_height
     if max(across - 1, -top, bottom - 1) > SHAPE_TOLERANCE:
         raise _UnusableTagsError("put it outside the sphere")
-    if min(360 * across, 180 * (bottom - top)) < _LEAST_DEGREES:
-        raise _UnusableTagsError(f"give it a field of view under {_LEAST_DEGREES}°")
+    if min(360 * across, 180 * (bottom - top)) < LEAST_DEGREES:
+        raise _UnusableTagsError(f"give it a field of view under {LEAST_DEGREES}°")
     return (left, max(top, 0), left + min(across, 1), min(bottom, 1))

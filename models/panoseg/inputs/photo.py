@@ -8,16 +8,17 @@ import numpy as np
 from PIL import Image
 
 from panoseg.errors import InputError
-from panoseg.inputs.colour import eight_bit, to_srgb
+from panoseg.inputs.colour import eight_bit, srgb_transform, to_srgb
+from panoseg.inputs.filters import resized
 from panoseg.inputs.orientation import UPRIGHT, is_sideways, orientation_of, upright
+from panoseg.inputs.signatures import refuse_other_kind
 from panoseg.inputs.source import Array, Limits, Size, Source, channels_last, decoding, read_bytes
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF")  # Pillow's JPEG reader takes MPO too.
+JPEG_FORMATS = ("JPEG", "MPO")
 _FORMAT_NAMES = "a JPEG, PNG, WebP, TIFF, AVIF or HEIC photo (a depth map goes in depth)"
 DEPTH_AS_PHOTO = "this looks like a depth map, not a photo; send it as depth, and the photo as rgb"
-# The cheap reductions (JPEG's scaled DCT, then a box filter) stop this many times above the size that Lanczos makes.
-_DRAFT_GAP = 2
-_BOX_GAP = 3
+_STRIP_PIXELS = 2**18
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Photo:
                 self._content = source.copy()
         else:
             self._content = read_bytes("rgb", source, limits)
+            refuse_other_kind("rgb", self._content)
 
     def open(self) -> Image.Image:
         """The photo with only its header read, if that is within the limits."""
@@ -61,7 +63,7 @@ class Photo:
         return image
 
     def decode(self, longest: int) -> Decoded:
-        """The photo, with enough pixels to resize it to `longest` on its longer side."""
+        """The photo, reduced cheaply (by JPEG's scaled DCT, then a box filter) to no less than `longest` pixels."""
         image = self.open()
         with decoding("rgb", _FORMAT_NAMES):
             if image.mode in ("I", "F"):
@@ -71,8 +73,7 @@ class Photo:
             sixteen_bit = self._sixteen_bit or _is_sixteen_bit(image)
 
             width, height = image.size
-            scale = _DRAFT_GAP * longest / max(width, height)
-            drafted = image.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))
+            drafted = draft(image, longest)
             orientation = orientation_of(image)
             image.load()
             if not drafted:
@@ -80,20 +81,46 @@ class Photo:
             to_apply = UPRIGHT if image.format == "TIFF" else orientation  # Pillow turns a TIFF as it loads it.
 
             reduced = eight_bit(image)
-            if (factor := max(image.size) // (_BOX_GAP * longest)) > 1:
+            if (factor := max(image.size) // longest) > 1:
                 reduced = reduced.reduce(factor)
-            pixels = upright(np.asarray(to_srgb(reduced, image.info.get("icc_profile"))), to_apply)
+            pixels = upright(_to_array(to_srgb(reduced, image.info.get("icc_profile"))), to_apply)
         size = (width, height) if is_sideways(to_apply) else (height, width)
         return Decoded(pixels, size, orientation, image.info.get("xmp"), sixteen_bit)
 
     def shown(self, size: Size) -> Array:
         """The photo as a viewer shows it at `size`, uint8 [h, w, 3], and black where it is transparent."""
-        pixels = self.decode(max(size)).pixels
+        pixels = self._whole_jpeg(size)
+        if pixels is None:
+            pixels = self.decode(max(size)).pixels
         if pixels.shape[2] == 4:
             pixels = pixels[..., :3] * (pixels[..., 3:] > 0)
-        if pixels.shape[:2] == size:
-            return np.array(pixels, order="C")
-        return np.array(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.LANCZOS))
+        return np.ascontiguousarray(pixels) if pixels.shape[:2] == size else resized(pixels, size)
+
+    def _whole_jpeg(self, size: Size) -> Array | None:
+        """A plain JPEG that is wanted at over half its size, decoded straight into an array, which Pillow cannot do."""
+        image = self.open()
+        plain = image.format in JPEG_FORMATS and image.mode == "RGB" and 2 * max(size) > max(image.size)
+        if not plain or not isinstance(self._content, bytes) or srgb_transform(image, image.info.get("icc_profile")):
+            return None
+        import imagecodecs
+
+        with decoding("rgb", _FORMAT_NAMES):
+            return upright(imagecodecs.jpeg8_decode(self._content, outcolorspace="RGB"), orientation_of(image))
+
+
+def draft(image: Image.Image, longest: int) -> bool:
+    """Have a JPEG that is not loaded yet decoded at a half, a quarter or an eighth of its size, if that is enough."""
+    scale = longest / max(*image.size, 1)
+    return bool(image.draft(None, (max(1, int(image.width * scale)), max(1, int(image.height * scale)))))
+
+
+def _to_array(image: Image.Image) -> Array:
+    """In strips, since `np.array` would copy the whole twice, and hold the interpreter's lock all the while."""
+    pixels = np.empty((image.height, image.width, len(image.mode)), np.uint8)
+    rows = max(1, _STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        pixels[top : top + rows] = np.asarray(image.crop((0, top, image.width, min(top + rows, image.height))))
+    return pixels
 
 
 @cache

@@ -13,6 +13,7 @@ Crop = tuple[float, float, float, float]
 PoseSource = Literal["tags", "request", "picture"]
 WHOLE_SPHERE: Crop = (0, 0, 1, 1)
 SHAPE_TOLERANCE = 0.02
+LEAST_DEGREES = 10
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Placement:
     roll: float = 0
     pose_source: PoseSource | None = None
     """Where the pitch and roll come from; None if nothing gave them, and the picture was taken as level."""
+    heading: float | None = None
+    """The compass bearing of the picture's centre in degrees, if its tags give one."""
 
     @property
     def cropped(self) -> bool:

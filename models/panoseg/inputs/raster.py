@@ -9,15 +9,17 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
 
 from panoseg.errors import InputError
+from panoseg.inputs.exr import exr_size, read_exr
 from panoseg.inputs.orientation import UPRIGHT, orientation_of, upright, valid_orientation
+from panoseg.inputs.signatures import refuse_other_kind
 from panoseg.inputs.source import Array, Limits, Source, channels_last, decoding, read_bytes
 
 _FORMAT_NAMES = "a PNG, TIFF, EXR, PFM or NPY file"
-_DEPTH_CHANNEL_NAMES = ("z", "depth", "distance")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def read_header(field: str, source: Source, limits: Limits) -> Header:
 
 
 def _picture(field: str, data: bytes) -> Header:
+    refuse_other_kind(field, data)
     image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP"))
 
     def decode() -> Raster:
@@ -117,48 +120,10 @@ def _npy(field: str, data: bytes) -> Header:
 
 
 def _exr(field: str, data: bytes) -> Header:
-    import OpenEXR
-
-    pixels = samples = 0
-    for part in OpenEXR.File(io.BytesIO(data), header_only=True).parts:
-        if part.type() in (OpenEXR.deepscanline, OpenEXR.deeptile):
-            raise InputError(field, "the EXR file holds deep samples; save a flat image")
-        first, last = part.header["dataWindow"]
-        area = math.prod(int(b) - int(a) + 1 for a, b in zip(first, last, strict=True))
-        # The library decodes every layer, so each four channels count as an image.
-        pixels += area * math.ceil(len(part.header["channels"]) / 4)
-        samples += area * len(part.header["channels"])
-
-    def decode() -> Raster:
-        parts = OpenEXR.File(io.BytesIO(data), separate_channels=True).parts
-        if not parts:
-            raise EOFError
-        planes = {name: channel.pixels for part in parts for name, channel in part.channels.items()}
-        return Raster(np.dstack([planes[name] for name in _exr_channels(field, list(planes))]))
-
-    return Header(pixels, 4 * samples, decode)
-
-
-def _exr_channels(field: str, names: list[str]) -> list[str]:
-    """The channels that hold this field, among a renderer's layers such as ViewLayer.Depth.Z and Normal.X."""
-    ours = [name for name in names if field.removesuffix("s") in name.lower()] or names
-    by_letter = {name.lower().rpartition(".")[2]: name for name in ours}
-    if field == "depth" and "x" not in by_letter:
-        for letter in _DEPTH_CHANNEL_NAMES:
-            if letter in by_letter:
-                return [by_letter[letter]]
-    if len(by_letter) == len(ours):
-        for letters in ("xyz", "rgb", "y", "v"):
-            if by_letter.keys() >= set(letters):
-                return [by_letter[letter] for letter in letters]
-    if len(ours) == 1:
-        return ours
-    raise InputError(field, f"none of the EXR file's channels is clearly the {field}: {', '.join(names)[:200]!r}")
+    return Header(*exr_size(field, data), lambda: Raster(read_exr(field, data)))
 
 
 def _opencv(data: bytes) -> Array:
-    import cv2
-
     values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
         raise EOFError
