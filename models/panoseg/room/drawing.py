@@ -6,7 +6,7 @@ import numpy as np
 
 from panoseg.errors import InputError
 from panoseg.room.outline import Points, cross, sides
-from panoseg.room.schema import Opening, Room
+from panoseg.room.schema import NO_ROOM, Opening, Room
 
 if TYPE_CHECKING:
     from panoseg.outputs.segmentation import Segmentation
@@ -79,14 +79,12 @@ class Drawing:
 
 def room_to_draw(result: "Segmentation") -> Room:
     """The result's room, or an InputError that says why it has none."""
-    from panoseg.room.survey import survey_room
-
-    room, warnings = survey_room(result)
-    if room is None and not warnings:
-        raise InputError("camera_height", "a floor plan needs depth, or the lens's height above the floor in metres")
-    if room is None:
-        raise InputError("rgb", f"there is no floor plan to draw ({warnings[0]})")
-    return room
+    if result.room:
+        return result.room
+    for warning in result.warnings:
+        if warning.startswith(NO_ROOM):
+            raise InputError("rgb", f"no floor plan can be drawn, because {warning.removeprefix(NO_ROOM)}")
+    raise InputError("camera_height", "a floor plan needs depth, or the lens's height above the floor in metres")
 
 
 def printable(text: str) -> str:

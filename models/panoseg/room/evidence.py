@@ -7,6 +7,7 @@ their logarithm, so a change of headroom only shifts the table for the tops.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,13 +21,41 @@ DISTANCES = _NEAREST * np.exp(STEP * np.arange(1200))
 
 _HALF = ROWS // 2
 _DEGREES_PER_ROW = 180 / ROWS
-# How strongly a pixel of each role denies that it is above a wall's top, or below a wall's foot.
-_NOT_CEILING = {Role.WALL: 1, Role.DOOR: 1, Role.WINDOW: 1, Role.ON_WALL: 1, Role.COLUMN: 0.3, Role.OBJECT: 0.1}
-_NOT_FLOOR = {Role.WALL: 1, Role.DOOR: 0.6, Role.WINDOW: 1, Role.ON_WALL: 0.6, Role.COLUMN: 0.3, Role.OBJECT: 0.01}
-# Floor beyond a wall counts for less than wall in front of it, because the floor runs on through every doorway.
-_LEAK = 0.5
+_ROWS_OF_DISTANCES = row_of(1 / DISTANCES)
+_TOLERANCE_DEGREES = 0.7
+# The part of a column's cost that is above _GROSS is a gross error. One that is due to loose things counts by _LOOSE.
+_GROSS, _LOOSE = 0.7, 0.3
+# A ceiling may be lower by this much in the logarithm of the headroom, at this cost for each column.
+_DROP, _DROP_COST = 0.4, 1.2
+_FITTINGS = 0.65
 _EDGE_WEIGHT = 1.0
 _DEPTH_WEIGHT = 3.0
+
+
+class _Slab(NamedTuple):
+    """The floor or the ceiling, and how strongly a pixel of each role denies that the slab reaches it."""
+
+    role: Role
+    firm: dict[Role, float]
+    """The parts of a wall."""
+    loose: dict[Role, float]
+    """What may be part of a wall, or may stand in front of one."""
+    leak: float
+    """How much it counts that the slab is seen far beyond a wall. The floor is, through every doorway."""
+
+
+_CEILING = _Slab(
+    Role.CEILING,
+    firm={Role.WALL: 1, Role.DOOR: 1, Role.WINDOW: 1, Role.ON_WALL: 1},
+    loose={Role.COLUMN: 0.03, Role.OBJECT: 0.1},
+    leak=1,
+)
+_FLOOR = _Slab(
+    Role.FLOOR,
+    firm={Role.WALL: 1, Role.WINDOW: 1},
+    loose={Role.DOOR: 0.8, Role.ON_WALL: 0.4, Role.OBJECT: 0.001},
+    leak=0.35,
+)
 
 
 def bin_of(distance: Floats) -> Integers:
@@ -44,20 +73,20 @@ class Evidence:
     top_seen: Bools
 
     def cost(self, headroom: float) -> Floats:
-        return self.foot + shifted(self.top, headroom)
+        """Both tables together, under a ceiling with this headroom."""
+        top = self.top.take(np.arange(len(DISTANCES)) - round(math.log(headroom) / STEP), axis=1, mode="clip")
+        # Over part of a room the ceiling may be lower, which makes a wall's top look farther away than the wall is.
+        lowered = cv2.erode(top, np.ones((1, round(_DROP / STEP)), np.uint8), anchor=(0, 0))
+        total: Floats = self.foot + np.minimum(top, lowered + _DROP_COST)
+        return total
 
 
-def shifted(top: Floats, headroom: float) -> Floats:
-    """A table for the tops, as it is under a ceiling with this headroom."""
-    return top.take(np.arange(len(DISTANCES)) - round(math.log(headroom) / STEP), axis=1, mode="clip")
-
-
-def gather(probabilities: Floats, photo: Bytes, distances: Floats | None) -> Evidence:
+def gather(probabilities: Floats, grey: Bytes, distances: Floats | None) -> Evidence:
     """`distances` [ROWS, YAWS] are horizontal, and 0 where there is no depth."""
-    edges = _horizontal_edges(photo)
-    upper, lower = probabilities[:, :_HALF], probabilities[:, : _HALF - 1 : -1]
-    top, top_seen = _boundary(upper[Role.CEILING], _blend(upper, _NOT_CEILING), edges[:_HALF], leak=1)
-    foot, foot_seen = _boundary(lower[Role.FLOOR], _blend(lower, _NOT_FLOOR), edges[: _HALF - 1 : -1], leak=_LEAK)
+    edges = _horizontal_edges(grey)
+    upper, lower = np.s_[..., :_HALF, :], np.s_[..., : _HALF - 1 : -1, :]
+    top, top_seen = _boundary(probabilities[upper], edges[upper], _CEILING)
+    foot, foot_seen = _boundary(probabilities[lower], edges[lower], _FLOOR)
     if distances is not None:
         support = _wall_points(probabilities, distances)
         foot -= _DEPTH_WEIGHT * support
@@ -69,30 +98,40 @@ def _blend(probabilities: Floats, weights: dict[Role, float]) -> Floats:
     return np.sum([weight * probabilities[role] for role, weight in weights.items()], axis=0)
 
 
-def _boundary(slab: Floats, wall: Floats, edges: Floats, leak: float) -> tuple[Floats, Bools]:
-    """The cost that the floor or ceiling, `slab`, ends at each distance. Rows run from the pole to the horizon."""
-    wall_before = (wall.cumsum(axis=0) - wall / 2) * _DEGREES_PER_ROW
+def _degrees_before(probability: Floats) -> Floats:
+    return (probability.cumsum(axis=0) - probability / 2) * _DEGREES_PER_ROW
+
+
+def _boundary(probabilities: Floats, edges: Floats, slab: _Slab) -> tuple[Floats, Bools]:
+    """The cost that the slab ends at each distance, and whether it is seen to. Rows run from a pole to the horizon."""
+    own, firm, loose = probabilities[slab.role], _blend(probabilities, slab.firm), _blend(probabilities, slab.loose)
+    firm_before, loose_before = _degrees_before(firm), _degrees_before(loose)
     # What lies past a stretch of wall is probably in the next room.
-    ours = slab * (0.3 + 0.7 * np.exp(-wall_before / 5))
-    slab_after = (ours[::-1].cumsum(axis=0)[::-1] - ours / 2) * _DEGREES_PER_ROW
-    wrong = wall_before + slab_after
-    too_near = np.arange(_HALF)[:, None] < wrong.argmin(axis=0)
+    own_after = _degrees_before((own * (0.3 + 0.7 * np.exp(-firm_before / 5)))[::-1])[::-1]
+    wrong = firm_before + loose_before + own_after
+    rows, best = np.arange(_HALF), wrong.argmin(axis=0)[None]
+    excess, firm_excess = (table - np.take_along_axis(table, best, 0) for table in (wrong, firm_before))
     # The logarithm keeps a few columns that are far out from outvoting many that agree.
-    cost = np.log1p((wrong - wrong.min(axis=0)) / 0.7) * np.where(too_near, np.float32(leak), np.float32(1))
+    cost = np.log1p(excess / _TOLERANCE_DEGREES)
+    # A gross error counts in full only if nothing, such as a doorway or an open door, could explain it.
+    firmness = np.where(rows[:, None] < best, np.float32(slab.leak), (firm_excess / (excess + 1e-6)).clip(_LOOSE, 1))
+    cost -= (1 - firmness) * np.maximum(cost - _GROSS, 0)
 
     reach = 7
-    slab_near, wall_near = (cv2.blur(plane, (1, reach)) for plane in (slab, wall))
-    rows = np.arange(_HALF)
-    meeting = slab_near.take(rows - reach, axis=0, mode="clip") * wall_near.take(rows + reach, axis=0, mode="clip")
+    own_near, wall_near = (cv2.blur(plane, (1, reach)) for plane in (own, firm + loose))
+    meeting = own_near.take(rows - reach, axis=0, mode="clip") * wall_near.take(rows + reach, axis=0, mode="clip")
     cost -= _EDGE_WEIGHT * meeting * edges
-    return _by_distance(cost), _by_distance(meeting) > 0.3
+    # A door or a window is set back into its wall, and a curtain hangs in front, so they place the wall less well.
+    past = (best + np.arange(2, 3 * reach)[:, None]).clip(max=_HALF - 1)
+    fittings = np.take_along_axis(probabilities[Role.DOOR : Role.ON_WALL + 1].sum(axis=0), past, 0).mean(axis=0)
+    cost *= 1 - _FITTINGS * fittings
+    return _by_distance(cost), (meeting > 0.3).T.take(np.rint(_ROWS_OF_DISTANCES).astype(np.intp), axis=1)
 
 
 def _by_distance(table: Floats) -> Floats:
     """Interpolate [rows from the pole, YAWS] to [YAWS, DISTANCES]."""
-    row = row_of(1 / DISTANCES)
-    before, share = row.astype(np.intp), (row % 1).astype(np.float32)[:, None]
-    return np.ascontiguousarray((table[before] * (1 - share) + table[before + 1] * share).T)
+    before, share = _ROWS_OF_DISTANCES.astype(np.intp), (_ROWS_OF_DISTANCES % 1).astype(np.float32)
+    return cv2.transpose(table[before] + np.diff(table, axis=0)[before] * share[:, None])
 
 
 def _horizontal_edges(grey: Bytes) -> Floats:

@@ -34,8 +34,9 @@ def _products(across: Floats, down: Floats) -> tuple[Floats, Floats, Floats]:
 
 def _votes(xx: Floats, xy: Floats, yy: Floats, faint: float) -> Floats:
     """A histogram of the directions that edges would have if they were horizontal, from their structure tensor."""
-    energy, contrast = xx + yy, np.hypot(xx - yy, 2 * xy)
+    energy, contrast = xx + yy, np.sqrt((xx - yy) ** 2 + 4 * xy**2)
     useful = (np.abs(PITCH) > math.radians(8)) & (np.abs(PITCH) < math.radians(70))
+    useful[1::2] = False
     # Upright edges are left out: they say nothing about the heading.
     chosen = useful[:, None] & (contrast > 0.85 * energy) & (energy > faint**2 / 4) & (yy > 0.1 * energy)
     rows, columns = np.nonzero(chosen)

@@ -11,6 +11,8 @@ from panoseg.room.outline import Points, Sight, look, sides
 from panoseg.room.view import ALL_YAWS, COLUMNS, ROWS, Role, row_of
 
 _LEVELS = 128
+# Sobel's answer to a step of four grey levels.
+_LEAST_CONTRAST = 16
 # These sizes are in camera heights, so that a wrong camera height changes the scale and nothing else.
 _LEAST_DOOR_WIDTH, _LEAST_DOOR_TOP, _LEAST_WINDOW = 0.3, 0.9, 0.18
 
@@ -33,25 +35,26 @@ def find_gaps(corners: Points, height: float, ids: Integers, roles: Bytes, grey:
     heights = (np.arange(_LEVELS) + 0.5) * height / _LEVELS
 
     def pixels_at(levels: Floats) -> Integers:
-        rows = np.rint(row_of(((levels[:, None] - 1) / sight.distance).astype(np.float32))).clip(0, ROWS - 1)
+        rows = np.rint(row_of(((levels - 1) / sight.distance).astype(np.float32))).clip(0, ROWS - 1)
         return rows.astype(np.intp) * COLUMNS + np.arange(COLUMNS)
 
-    pixels = pixels_at(heights)
+    pixels = pixels_at(heights[:, None])
     segments = ids.take(pixels)  # [level, column]
     shown = roles.take(segments)
     door, window = shown == Role.DOOR, shown == Role.WINDOW
     # A door that stands open reaches down in front of the wall. In a doorway, the floor runs on behind the wall.
-    in_front = (roles.take(ids.take(pixels_at(np.array([-0.15, -0.2])))) == Role.DOOR).all(axis=0)
-    through = (shown[(heights > 0.03) & (heights < 0.2)] == Role.FLOOR).sum(axis=0) * height / _LEVELS > 0.12
+    in_front = (roles.take(ids.take(pixels_at(np.array([[-0.15], [-0.2]])))) == Role.DOOR).all(axis=0)
+    beyond = 1 - sight.distance / (sight.distance + np.linspace(0.15, 0.6, 6)[:, None])
+    through = (roles.take(ids.take(pixels_at(beyond))) == Role.FLOOR).mean(axis=0) > 0.8
     low = heights < 1.25
     in_door = through | (~in_front & (door[low].mean(axis=0) > 0.3))
 
     gaps = []
     for columns in _runs(in_door, sight, bridge=0.08):
         top = _extent(door[:, columns], height)[1]
+        start, end = _ends(corners, sight, columns)
         if top < _LEAST_DOOR_TOP and through[columns].mean() > 0.5:
             top = _lintel(grey.take(pixels[:, columns]), heights)
-        start, end = _ends(corners, sight, columns)
         if abs(end - start) >= _LEAST_DOOR_WIDTH and top >= _LEAST_DOOR_TOP:
             gaps.append(Gap("door", _commonest(segments, door, columns), columns, start, end, 0, top))
 
@@ -94,10 +97,10 @@ def _extent(mask: Bools, height: float) -> tuple[float, float]:
 
 
 def _lintel(grey: Bytes, heights: Floats) -> float:
-    """The head of a doorway with no door is the clearest line across it in the upper part of the wall."""
+    """The head of a doorway with no door is the clearest line across the upper wall. With no line, it is 0."""
     change = np.median(np.abs(cv2.Sobel(grey, cv2.CV_32F, 0, 1)), axis=1)
     change[(heights < 0.6 * heights[-1]) | (heights > 0.95 * heights[-1])] = -1
-    return float(heights[change.argmax()])
+    return float(heights[change.argmax()]) if change.max() > _LEAST_CONTRAST else 0
 
 
 def _commonest(segments: Integers, mask: Bools, columns: Integers) -> int | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from panoseg.outputs.arrays import Floats, Integers
 from panoseg.room.view import YAWS
-from panoseg.room.walls import Wall
+from panoseg.room.tracing import Wall
 
 Points = NDArray[np.complex128]
 
@@ -59,33 +59,54 @@ def join(walls: list[Wall]) -> Points:
     """The corners, anticlockwise."""
     square = next((wall.normal for wall in walls if not wall.slanted), walls[0].normal)
     axis = complex(towards(np.array(square)))
-    corners = [corner for pair in zip(walls, walls[1:] + walls[:1], strict=True) for corner in _between(*pair, axis)]
-    return _simplified(np.array(corners[::-1]))
+    joints = [_between(*pair, axis) for pair in zip(walls, walls[1:] + walls[:1], strict=True)]
+    # Joints along the line of sight cannot cross anything. Each is replaced by the best one that does not either.
+    chosen = [options[-1] for options in joints]
+    for index, options in enumerate(joints):
+        for chosen[index] in options:
+            if is_simple(_simplified(np.concatenate(chosen))):
+                break
+    return _simplified(np.concatenate(chosen)[::-1])
 
 
-def _between(left: Wall, right: Wall, axis: complex) -> list[complex]:
-    """The corners that lead from one wall to the next."""
+def is_simple(corners: Points) -> bool:
+    """Whether no two sides cross."""
+    edges = sides(corners)
+    to_start = corners - corners[:, None]
+    straddles = cross(edges[:, None], to_start) * cross(edges[:, None], to_start + edges) < -1e-12
+    return not (straddles & straddles.T).any()
+
+
+def _between(left: Wall, right: Wall, axis: complex) -> list[list[complex]]:
+    """Ways to lead from one wall to the next, best first. The last one follows the line of sight."""
     yaw = np.array(YAWS[right.columns[0]] - _COLUMN / 2)
     ray, first, second = (complex(towards(np.array(angle))) for angle in (yaw, left.normal, right.normal))
+    start, end = (ray * float(wall.distance(yaw)) for wall in (left, right))
+    options = []
     sine = (first.conjugate() * second).imag
     if abs(sine) > 0.1:
         meeting = 1j * (right.offset * first - left.offset * second) / sine
         past = -np.angle(meeting / ray) / _COLUMN
         if -min(3, len(left.columns) / 2) < past < min(3, len(right.columns) / 2):
-            return [meeting]
+            options.append([meeting])
+    if abs(start) < abs(end):
+        options += _out_of_sight(start, end, first, axis, hidden_side=1)
+    else:
+        options += [path[::-1] for path in _out_of_sight(end, start, second, axis, hidden_side=-1)]
+    return [*options, [start, end]]
 
-    # The nearer wall hides what joins the two. The least that can be there is one right angle behind it.
-    start, end = (ray * float(wall.distance(yaw)) / axis for wall in (left, right))
-    bends = complex(start.real, end.imag), complex(end.real, start.imag)
-    left_is_nearer = abs(start) < abs(end)
-    bend = max(bends, key=lambda point: (point * axis / ray).imag * (1 if left_is_nearer else -1))
-    near, far, facing = (start, end, first / axis) if left_is_nearer else (end, start, second / axis)
-    path = [near, bend, far]
-    if abs(((bend - near) / facing).real) < 1e-6:
+
+def _out_of_sight(near: complex, far: complex, facing: complex, axis: complex, hidden_side: int) -> list[list[complex]]:
+    """The least that a near wall can hide is one right angle behind it. Failing that, the angle is put in front."""
+    step = (far - near) / axis
+    bends = near + axis * step.real, near + axis * 1j * step.imag
+    in_front, behind = sorted(bends, key=lambda bend: hidden_side * (bend / near).imag)
+    path = [near, behind, far]
+    if abs(((behind - near) / facing).real) < 1e-6:
         # That would lead back along the near wall, so the wall stands free and needs a thickness.
         thickness = facing * min(_PARTITION, ((far - near) / facing).real)
-        path = [near, near + thickness, bend + thickness, far]
-    return [point * axis for point in (path if left_is_nearer else path[::-1])]
+        path = [near, near + thickness, behind + thickness, far]
+    return [path, [near, in_front, far]]
 
 
 def _simplified(corners: Points) -> Points:

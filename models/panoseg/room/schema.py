@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Point = tuple[float, float]
+NO_ROOM = "room: none was measured, because "
+"""How the warning begins that gives the reason for a null room."""
 
 
 class _Part(BaseModel):

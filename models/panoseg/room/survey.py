@@ -11,7 +11,7 @@ from panoseg.room.evidence import DISTANCES, Evidence, bin_of, gather
 from panoseg.room.heading import find_heading
 from panoseg.room.openings import Gap, find_gaps
 from panoseg.room.outline import Points, area, join, look, sides
-from panoseg.room.schema import Opening, Point, Room
+from panoseg.room.schema import NO_ROOM, Opening, Point, Room
 from panoseg.room.view import ALL_YAWS, PITCH, YAWS, Role, View, roles_of
 from panoseg.room.walls import find_walls
 
@@ -35,7 +35,7 @@ def survey_room(result: "Segmentation") -> tuple[Room | None, tuple[str, ...]]:
     try:
         room = _survey(result)
     except _NoRoomError as reason:
-        return None, (f"room: none was measured, because {reason}",)
+        return None, (f"{NO_ROOM}{reason}",)
     return room, _doubts(room, result.panorama.options.camera_height)
 
 

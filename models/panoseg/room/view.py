@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from panoseg.geometry.sphere import rotate
 from panoseg.outputs.arrays import Floats, Integers
-from panoseg.refine.vote import resize_nearest
 
 ROWS, COLUMNS = 512, 1024
 # The walls are fitted to every fourth column, which is 1.4° apart.
@@ -64,10 +63,13 @@ class View:
 
     def __init__(self, grid: tuple[int, ...], level: Floats | None) -> None:
         """`level` is the rotation that makes z point up, where depth has shown that the camera leans."""
-        pixels = resize_nearest(np.arange(math.prod(grid), dtype=np.int32).reshape(grid), (ROWS, COLUMNS))
+        rows, columns = (
+            ((np.arange(n) + 0.5) * m / n).astype(np.intp) for n, m in ((ROWS, grid[0]), (COLUMNS, grid[1]))
+        )
+        pixels = rows[:, None] * grid[1] + columns
         if level is not None and level[2, 2] < math.cos(_LEAST_TILT):
             pixels = rotate(torch.from_numpy(pixels)[None], torch.from_numpy(level).T, "nearest")[0].numpy()
-        self._pixels = pixels.astype(np.intp)
+        self._pixels = pixels
 
     def image(self, image: NDArray[Any]) -> NDArray[Any]:
         return image.take(self._pixels)
