@@ -13,18 +13,27 @@ from panoseg.room.view import COLUMNS, PITCH, ROWS, SPARSE, row_of
 
 _NOT_CONTENTS = {"floor", "ceiling", "wall", "door", "window", "beam", "column", "stairs"}
 _NOT_CONTENTS |= {"clutter", "objects", "outdoors", "person", "tripod"}
-# A patch that is smaller than this, in square camera heights, is a scrap of some object and not an object.
-_LEAST_AREA = 0.02
+# A patch with less area, in square camera heights, or with a lower score is usually a scrap of some other object.
+_LEAST_AREA, _LEAST_SCORE = 0.02, 0.55
+# What stands in a recess that is no deeper than this, in camera heights, is still in the room.
+_RECESS = 0.25
 
 
-def count_contents(ids: Integers, names: Sequence[str], reach: Floats, gaps: list[Gap]) -> dict[str, int]:
-    """`ids` are the segments in the upright view, `names` their classes, and `reach` each column's wall distance."""
+def count_contents(
+    ids: Integers, names: Sequence[str], scores: Floats, reach: Floats, gaps: list[Gap], distances: Floats | None
+) -> dict[str, int]:
+    """`ids` are the segments in the upright view, and `names` and `scores` are those of each segment.
+
+    `reach` is the distance to the wall in each column, and `distances` are the depth's, as `gather` takes them.
+    """
     rows = np.arange(ROWS)[:, None]
     elsewhere = np.zeros((ROWS, COLUMNS), np.bool_)
     for gap in gaps:
         head, sill = (row_of((level - 1) / reach[gap.columns]) for level in (gap.top, gap.bottom))
         elsewhere[:, gap.columns] |= (rows >= head) & (rows <= sill)
     ids, elsewhere = ids[SPARSE], elsewhere[SPARSE]
+    if distances is not None:
+        elsewhere = np.where(distances > 0, distances > reach[SPARSE] + _RECESS, elsewhere)
     mirrors = np.array([name.lower() == "mirror" for name in names])
     elsewhere = (elsewhere | _enclosed(mirrors[ids])) & ~mirrors[ids]
 
@@ -33,7 +42,7 @@ def count_contents(ids: Integers, names: Sequence[str], reach: Floats, gaps: lis
     farthest = np.minimum(reach[SPARSE] / cosine, 1 / np.maximum(-np.sin(PITCH), 1e-3)[:, None])
     areas = farthest**2 * cosine * (2 * np.pi**2 / ids.size)
     whole, outside = (np.bincount(ids.ravel(), weights.ravel(), len(names)) for weights in (areas, areas * elsewhere))
-    here = np.flatnonzero((whole >= _LEAST_AREA) & (outside < 0.9 * whole))
+    here = np.flatnonzero((whole >= _LEAST_AREA) & (scores >= _LEAST_SCORE) & (outside < 0.9 * whole))
     counts = Counter(names[index] for index in here if index >= FIRST_INSTANCE)
     return {name: count for name, count in counts.most_common() if name.lower() not in _NOT_CONTENTS}
 

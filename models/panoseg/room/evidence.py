@@ -53,7 +53,7 @@ _CEILING = _Slab(
 _FLOOR = _Slab(
     Role.FLOOR,
     firm={Role.WALL: 1, Role.WINDOW: 1},
-    loose={Role.DOOR: 0.8, Role.ON_WALL: 0.4, Role.OBJECT: 0.001},
+    loose={Role.DOOR: 0.8, Role.ON_WALL: 0.4},
     leak=0.35,
 )
 

@@ -28,12 +28,12 @@ class Box(NamedTuple):
 @dataclass(frozen=True)
 class Measurements:
     areas: Floats
-    """By segment id."""
+    """The visible square metres of each segment, by its id."""
     boxes: dict[int, Box]
-    """By segment id, for the instances that have depth."""
+    """The box of each instance that has depth, by its segment id."""
     ceiling_height: float | None
     camera_height: float | None
-    """From the floor to the lens."""
+    """The lens's height above the floor. Like the ceiling's, it is None if too little of the surface is in sight."""
 
 
 def measure(surface: Surface, label_of: Bytes, classes: Sequence[str]) -> Measurements:
@@ -68,7 +68,8 @@ def _box(surface: Surface, pixels: Integers, on_floor: Bools) -> Box:
     body = body[_without_background(surface.distance.take(body))]
     x, y, z = surface.rays.reshape(-1, 3)[body].T * surface.distance.take(body)
 
-    # The least perimeter, because the two faces that show of a cupboard have as little area round their diagonal.
+    # The box with the least perimeter is taken. Only two faces of a cupboard show, and the box with the least area
+    # might lie along their diagonal.
     hull = cv2.convexHull(np.stack([x, y], axis=1))[:, 0]
     turned = (hull[:, 0] + 1j * hull[:, 1]) / _HEADINGS[:, None]
     heading = _HEADINGS[np.argmin(np.ptp(turned.real, axis=1) + np.ptp(turned.imag, axis=1))]
@@ -85,7 +86,7 @@ def _box(surface: Surface, pixels: Integers, on_floor: Bools) -> Box:
 
 
 def _without_background(distances: Floats) -> Integers:
-    """Where labels spill past an object's outline, a few pixels lie far behind it, beyond a gap. Index the rest."""
+    """The indices of the object's own pixels. Where its label spills, a few others lie far behind it, past a gap."""
     order = np.argsort(distances)
     ranked = distances[order]
     layers = np.split(order, 1 + np.flatnonzero(ranked[1:] > 1.08 * ranked[:-1]))

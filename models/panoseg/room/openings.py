@@ -38,19 +38,28 @@ def find_gaps(corners: Points, height: float, ids: Integers, roles: Bytes, grey:
         rows = np.rint(row_of(((levels - 1) / sight.distance).astype(np.float32))).clip(0, ROWS - 1)
         return rows.astype(np.intp) * COLUMNS + np.arange(COLUMNS)
 
+    def on_floor(beyond: Floats) -> Bytes:
+        """The roles that show where the floor would be, at these distances beyond the wall."""
+        distances = np.maximum(sight.distance + beyond[:, None], sight.distance * 0.75)
+        return roles.take(ids.take(pixels_at(1 - sight.distance / distances)))
+
     pixels = pixels_at(heights[:, None])
     segments = ids.take(pixels)  # [level, column]
     shown = roles.take(segments)
     door, window = shown == Role.DOOR, shown == Role.WINDOW
     # A door that stands open reaches down in front of the wall. In a doorway, the floor runs on behind the wall.
-    in_front = (roles.take(ids.take(pixels_at(np.array([[-0.15], [-0.2]])))) == Role.DOOR).all(axis=0)
-    beyond = 1 - sight.distance / (sight.distance + np.linspace(0.15, 0.6, 6)[:, None])
-    through = (roles.take(ids.take(pixels_at(beyond))) == Role.FLOOR).mean(axis=0) > 0.8
+    ajar = on_floor(np.array([-0.12]))[0] == Role.DOOR
+    in_front = (on_floor(np.array([-0.3, -0.35])) == Role.DOOR).all(axis=0)
+    through = (on_floor(np.linspace(0.15, 0.6, 6)) == Role.FLOOR).mean(axis=0) > 0.8
     low = heights < 1.25
     in_door = through | (~in_front & (door[low].mean(axis=0) > 0.3))
 
     gaps = []
     for columns in _runs(in_door, sight, bridge=0.08):
+        if through[columns].mean() > 0.25:
+            # The doorway itself is in sight, so what stands even a little in front of it is the open door.
+            kept = np.flatnonzero(through[columns] | ~ajar[columns])
+            columns = columns[kept[0] : kept[-1] + 1]
         top = _extent(door[:, columns], height)[1]
         start, end = _ends(corners, sight, columns)
         if top < _LEAST_DOOR_TOP and through[columns].mean() > 0.5:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoseg.outputs.arrays import Floats, Integers
-from panoseg.room.view import YAWS
 from panoseg.room.tracing import Wall
+from panoseg.room.view import YAWS
 
 Points = NDArray[np.complex128]
 

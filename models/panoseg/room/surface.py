@@ -1,7 +1,8 @@
 """The surface that a depth map shows, estimated so that noise and depth edges add no area.
 
-A pixel covers d² / cos(tilt) times its solid angle. Triangles between neighbours would count every bump of noise and
-span every jump between objects. Here the tilt is a median of slopes, which outvotes both.
+A pixel at distance d covers an area of d² / cos(tilt) times its solid angle, where the tilt is the angle between its
+ray and the surface's normal. Triangles between neighbouring pixels would count every bump of noise, and would span
+every jump between objects. So the tilt is taken from the median of the slopes round a pixel, which ignores both.
 """
 
 import math
@@ -14,7 +15,8 @@ import torch
 from numpy.typing import NDArray
 
 from panoseg.geometry.gravity import levelling
-from panoseg.geometry.sphere import rays, solid_angles
+from panoseg.geometry.sphere import rays, rotation, solid_angles
+from panoseg.inputs.placement import WHOLE_SPHERE, Crop
 from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
 from panoseg.refine.vote import resize_nearest
 
@@ -30,23 +32,29 @@ _JUMP = 0.05
 @dataclass(frozen=True)
 class Surface:
     level: Floats
-    """The rotation [3, 3] that makes z point up even if the camera was not level."""
+    """The rotation [3, 3] that makes z point up, even if the camera was not level, and y at the image's centre."""
     ids: Integers
-    """[H, W]: the segments, on the grid that was fitted."""
+    """[H, W]: each pixel's segment, on the grid that was fitted."""
     rays: Floats
-    """[H, W, 3], levelled."""
+    """[H, W, 3]: each pixel's direction, turned by `level`."""
     distance: Floats
-    """[H, W] in metres, with speckles taken out."""
+    """[H, W]: metres along the ray, with speckles taken out."""
     area: Floats
-    """[H, W] in square metres; 0 without depth."""
+    """[H, W]: the square metres that each pixel covers, or 0 if it has no depth."""
     flat: Bools
-    """[H, W]: horizontal to within 25°."""
+    """[H, W]: whether the surface is horizontal to within 25°."""
     solid: Bools
-    """[H, W]: has depth, and is not a blend of two surfaces."""
+    """[H, W]: whether the pixel has depth, and is not a blend of two surfaces."""
 
 
-def fit_surface(depth: Floats, ids: NDArray[np.uint16]) -> Surface | None:
-    """Fit metres [H, W], 0 where missing. The segments in `ids` tell which surface a pixel near an edge is on."""
+def centring(crop: Crop) -> Floats:
+    """The rotation [3, 3] that makes y point at the centre of a photo which shows this part of the sphere."""
+    left, _, right, _ = crop
+    return rotation(yaw=180 * (left + right - 1)).numpy().T
+
+
+def fit_surface(depth: Floats, ids: NDArray[np.uint16], crop: Crop = WHOLE_SPHERE) -> Surface | None:
+    """Fit `depth`, which is in metres and 0 where missing. The segments in `ids` keep surfaces apart at their edges."""
     height, width = min(depth.shape, _FINEST_GRID)
     depth, ids = resize_nearest(depth, (height, width)), resize_nearest(ids, (height, width))
     reach = max(1, height // 256)
@@ -67,7 +75,7 @@ def fit_surface(depth: Floats, ids: NDArray[np.uint16]) -> Surface | None:
         normals = np.where(ids.take(source) == ids, normals.reshape(3, -1).take(source, axis=1), normals)
     stretch = 1 / np.maximum(np.sum(normals * ahead, axis=0), math.cos(_STEEPEST))
 
-    level = levelling(torch.from_numpy(normals * covered).movedim(0, -1)).numpy()
+    level = centring(crop) @ levelling(torch.from_numpy(normals * covered).movedim(0, -1)).numpy()
     return Surface(
         level=level,
         ids=ids,

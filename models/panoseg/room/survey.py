@@ -1,10 +1,12 @@
 """From a segmentation to its room, or to the reason why it has none."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
+from panoseg.outputs.arrays import Floats
 from panoseg.outputs.segments import FIRST_INSTANCE
 from panoseg.room.contents import count_contents
 from panoseg.room.evidence import DISTANCES, Evidence, bin_of, gather
@@ -12,15 +14,19 @@ from panoseg.room.heading import find_heading
 from panoseg.room.openings import Gap, find_gaps
 from panoseg.room.outline import Points, area, join, look, sides
 from panoseg.room.schema import NO_ROOM, Opening, Point, Room
+from panoseg.room.surface import centring
 from panoseg.room.view import ALL_YAWS, PITCH, YAWS, Role, View, roles_of
 from panoseg.room.walls import find_walls
 
 if TYPE_CHECKING:
     from panoseg.outputs.segmentation import Segmentation
 
-# In camera heights. Beyond this, one row of the picture moves a wall by more than a tenth of its distance.
+# Beyond this many camera heights, one row of the picture moves a wall by more than a tenth of its distance.
 _FARTHEST = 16
 _LEAST_SEEN = 0.15
+# A doubt about the headroom is a doubt about every length. From the first share it is remarked on, and from the second
+# there is no room.
+_SOME_DOUBT, _MOST_DOUBT = 0.08, 0.28
 _USUAL_DOOR_M = (1.6, 3.2)
 
 
@@ -33,32 +39,19 @@ def survey_room(result: "Segmentation") -> tuple[Room | None, tuple[str, ...]]:
     if result.panorama.depth is None and result.panorama.options.camera_height is None:
         return None, ()
     try:
-        room = _survey(result)
+        return _survey(result)
     except _NoRoomError as reason:
         return None, (f"{NO_ROOM}{reason}",)
-    return room, _doubts(room, result.panorama.options.camera_height)
 
 
-def _survey(result: "Segmentation") -> Room:
-    panorama, surface = result.panorama, result.surface
-    roles = roles_of(result.classes)
-    if not {Role.FLOOR, Role.WALL, Role.CEILING} <= set(roles):
-        raise _NoRoomError("the model lacks one of the classes floor, wall and ceiling")
-    measured = result.measurements
+def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
+    panorama, surface, measured = result.panorama, result.surface, result.measurements
+    view = View(result.logits.shape[1:], surface.level if surface else centring(panorama.placement.crop))
+    probabilities = _probabilities(result, view)
     by_depth = measured and measured.camera_height
     metres = by_depth or panorama.options.camera_height
     if not metres:
         raise _NoRoomError("the depth shows no floor; give camera_height")
-
-    view = View(result.logits.shape[1:], surface.level if surface else None)
-    probabilities = view.probabilities(result.logits, roles)
-    if panorama.seen is not None:
-        seen = view.sparse(panorama.seen)
-        if seen.any(axis=0).mean() < 0.85:
-            raise _NoRoomError("the photo does not go all the way round")
-        probabilities *= seen
-    if probabilities[Role.CEILING, : len(PITCH) // 2].mean() < 0.03:
-        raise _NoRoomError("no ceiling is in sight")
 
     grey = view.image(cv2.cvtColor(panorama.rgb, cv2.COLOR_RGB2GRAY))
     distances = headroom = None
@@ -66,38 +59,56 @@ def _survey(result: "Segmentation") -> Room:
         distances = view.sparse(panorama.depth) * np.cos(PITCH)[:, None] / metres
         headroom = measured.ceiling_height and measured.ceiling_height / metres - 1
     evidence = gather(probabilities, grey, distances)
-    walls, headroom = find_walls(evidence, find_heading(grey, probabilities), headroom)
-    corners = join(walls)
+    fit = find_walls(evidence, find_heading(grey, probabilities), headroom)
+    corners, height = join(fit.walls), 1 + fit.headroom
     reach = look(corners, ALL_YAWS).distance
     if not by_depth and np.mean(reach > _FARTHEST) > 0.03:
         raise _NoRoomError("a wall is too near the horizon for its distance to be told")
-    share = _share_seen(corners, evidence, headroom)
-    if share < _LEAST_SEEN or not np.isfinite(reach).all():
+    if not np.isfinite(reach).all() or (seen := _share_seen(corners, evidence, fit.headroom)) < _LEAST_SEEN:
         raise _NoRoomError("too little of the walls can be made out")
+    if fit.doubt > _MOST_DOUBT:
+        raise _NoRoomError("no wall is seen to meet both the floor and the ceiling")
 
-    ids, labels = view.image(result.segments.ids), result.segments.classes
-    names = [result.classes[label] if label < len(roles) else "" for label in labels]
-    gaps = find_gaps(corners, 1 + headroom, ids, roles_of(names), grey)
+    ids = view.image(result.segments.ids)
+    names = [result.classes[label] if label < len(result.classes) else "" for label in result.segments.classes]
+    gaps = find_gaps(corners, height, ids, roles_of(names), grey)
     perimeter = np.abs(sides(corners)).sum()
     open_area = sum(abs(gap.end - gap.start) * (gap.top - gap.bottom) for gap in gaps)
-    return Room(
+    room = Room(
         scale="depth" if by_depth else "camera_height",
         camera_height_m=round(metres, 3),
-        height_m=round((1 + headroom) * metres, 3),
+        height_m=round(height * metres, 3),
         outline_m=[_point(corner * metres) for corner in corners],
         floor_area_m2=round(area(corners) * metres**2, 2),
-        wall_area_m2=round((perimeter * (1 + headroom) - open_area) * metres**2, 2),
+        wall_area_m2=round((perimeter * height - open_area) * metres**2, 2),
         perimeter_m=round(perimeter * metres, 2),
-        seen=round(share, 2),
+        seen=round(seen, 2),
         openings=[_opening(gap, metres) for gap in gaps],
-        contents=count_contents(ids, names, reach, gaps),
+        contents=count_contents(ids, names, result.segments.scores, reach, gaps, distances),
     )
+    return room, tuple(_warnings(room, fit.doubt, panorama.options.camera_height))
+
+
+def _probabilities(result: "Segmentation", view: View) -> Floats:
+    """Each role's probability, which is 0 where the photo has no picture."""
+    roles = roles_of(result.classes)
+    if not {Role.FLOOR, Role.WALL, Role.CEILING} <= set(roles):
+        raise _NoRoomError("the model lacks one of the classes floor, wall and ceiling")
+    probabilities = view.probabilities(result.logits, roles)
+    if result.panorama.seen is not None:
+        seen = view.sparse(result.panorama.seen)
+        if seen.any(axis=0).mean() < 0.9:
+            raise _NoRoomError("the photo does not go all the way round")
+        probabilities *= seen
+    if probabilities[Role.CEILING, PITCH > 0].mean() < 0.02:
+        raise _NoRoomError("no ceiling is in sight")
+    return probabilities
 
 
 def _share_seen(corners: Points, evidence: Evidence, headroom: float) -> float:
     """The share of the outline's length that is in sight, and where the picture shows the wall's top or its foot."""
-    sight, edges = look(corners, YAWS), sides(corners)
-    columns, last = np.arange(len(YAWS)), len(DISTANCES) - 1
+    sight, edges = look(corners, ALL_YAWS), sides(corners)
+    columns, last = np.arange(len(ALL_YAWS)) * len(YAWS) // len(ALL_YAWS), len(DISTANCES) - 1
     distance = sight.distance.clip(max=DISTANCES[-1])
     shown = evidence.foot_seen[columns, bin_of(distance)]
     shown |= evidence.top_seen[columns, bin_of(distance / headroom).clip(max=last)]
@@ -125,14 +136,13 @@ def _opening(gap: Gap, metres: float) -> Opening:
     )
 
 
-def _doubts(room: Room, given: float | None) -> tuple[str, ...]:
-    if room.scale == "depth":
-        if given and abs(given / room.camera_height_m - 1) > 0.1:
-            found = f"the depth puts the lens {room.camera_height_m:.2f} m above the floor, not {given:g} m"
-            return (f"camera_height: {found}; the room has the depth's scale",)
-        return ()
+def _warnings(room: Room, doubt: float, given: float | None) -> Iterator[str]:
+    if doubt > _SOME_DOUBT:
+        yield f"room: the foot or the top of nearly every wall is hidden, so its sizes may be off by {doubt:.0%}"
     doors = [opening.top_m for opening in room.openings if opening.label == "door"]
-    if doors and not _USUAL_DOOR_M[0] <= np.median(doors) <= _USUAL_DOOR_M[1]:
+    if room.scale == "depth" and given and abs(given / room.camera_height_m - 1) > 0.1:
+        found = f"the depth puts the lens {room.camera_height_m:.2f} m above the floor, not {given:g} m"
+        yield f"camera_height: {found}; the room has the depth's scale"
+    if room.scale == "camera_height" and doors and not _USUAL_DOOR_M[0] <= np.median(doors) <= _USUAL_DOOR_M[1]:
         found = f"{given:g} m makes the doors {np.median(doors):.1f} m high"
-        return (f"camera_height: {found}; check that it is the height of the lens above the floor, in metres",)
-    return ()
+        yield f"camera_height: {found}; check that it is the height of the lens above the floor, in metres"

@@ -31,6 +31,11 @@ class Wall:
     def distance(self, yaw: Floats) -> Floats:
         return self.offset / np.maximum(np.cos(yaw - self.normal), _EDGE_ON / 2)
 
+    @property
+    def price(self) -> float:
+        """What the search charges for having this wall at all."""
+        return _CORNER + self.slanted * (_SLANT + _SLANT_PER_COLUMN * len(self.columns))
+
     def turned(self, angle: float) -> "Wall":
         """Turned about the point that its middle column shows."""
         middle, normal = YAWS[self.columns[len(self.columns) // 2]], self.normal + angle

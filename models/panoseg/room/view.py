@@ -19,6 +19,7 @@ PITCH = math.pi * (0.5 - (np.arange(ROWS) + 0.5) / ROWS)
 ALL_YAWS = math.tau * ((np.arange(COLUMNS) + 0.5) / COLUMNS - 0.5)
 YAWS = ALL_YAWS[SPARSE]
 _LEAST_TILT = math.radians(0.2)
+_UNLIKELY = 0.08
 
 
 class Role(IntEnum):
@@ -61,13 +62,13 @@ def row_of(slope: Floats) -> Floats:
 class View:
     """Resamples images of the model's grid to an upright grid of ROWS by COLUMNS."""
 
-    def __init__(self, grid: tuple[int, ...], level: Floats | None) -> None:
-        """`level` is the rotation that makes z point up, where depth has shown that the camera leans."""
+    def __init__(self, grid: tuple[int, ...], level: Floats) -> None:
+        """`level` is the rotation from the grid's axes to the room's."""
         rows, columns = (
             ((np.arange(n) + 0.5) * m / n).astype(np.intp) for n, m in ((ROWS, grid[0]), (COLUMNS, grid[1]))
         )
         pixels = rows[:, None] * grid[1] + columns
-        if level is not None and level[2, 2] < math.cos(_LEAST_TILT):
+        if not np.allclose(level, np.eye(3), atol=_LEAST_TILT):
             pixels = rotate(torch.from_numpy(pixels)[None], torch.from_numpy(level).T, "nearest")[0].numpy()
         self._pixels = pixels
 
@@ -88,4 +89,5 @@ class View:
         for role, plane in zip(roles, odds, strict=True):
             summed[role] += plane
         summed /= summed.sum(axis=0)
-        return summed
+        # Every class is given a little probability everywhere, which over a whole sofa would add up to evidence.
+        return np.maximum(summed - _UNLIKELY, 0) / (1 - _UNLIKELY)

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,19 +18,32 @@ _LEAST_STEP, _LEAST_STEP_SHARE, _NARROW = 0.09, 0.065, 5
 _USUAL_HEADROOM, _HEADROOM_PRIOR = 0.85, 6.0
 # The walls are traced again if the headroom changes by more than this share.
 _RETRACE = 0.05
+_MOST_PIECES, _LEAST_SLANT = 4, math.radians(5)
+# Fits whose costs differ by less than this cannot be told apart.
+_AS_GOOD = 2.0
 
 
-def find_walls(evidence: Evidence, heading: float, headroom: float | None) -> tuple[list[Wall], float]:
-    """The walls from left to right, and the headroom, which is estimated unless it is given."""
+class Fit(NamedTuple):
+    walls: list[Wall]
+    """From left to right."""
+    headroom: float
+    """From the lens up to the ceiling, in camera heights."""
+    doubt: float
+    """The share by which the headroom could be more or less, and fit the picture about as well."""
+
+
+def find_walls(evidence: Evidence, heading: float, headroom: float | None) -> Fit:
+    """The headroom is estimated unless it is given."""
+    doubt = 0.0
     rough = headroom or _rough_headroom(evidence)
     cost = evidence.cost(rough)
     walls = trace(cost, heading)
     if headroom is None:
-        headroom = _exact_headroom(evidence, walls, rough)
+        headroom, doubt = _exact_headroom(evidence, walls, rough)
         cost = evidence.cost(headroom)
         if abs(math.log(headroom / rough)) > _RETRACE:
             walls = trace(cost, heading)
-    return _placed(_without_small_steps(walls), cost), headroom
+    return Fit(_placed(_without_small_steps(_straightened(walls, cost, heading)), cost), headroom, doubt)
 
 
 def _prior(headroom: Floats) -> Floats:
@@ -44,16 +59,17 @@ def _rough_headroom(evidence: Evidence) -> float:
     return float(headrooms[np.argmin(costs + _prior(headrooms))])
 
 
-def _exact_headroom(evidence: Evidence, walls: list[Wall], rough: float) -> float:
-    """The headroom under which whole walls' tops and feet agree. Each wall may move to suit it."""
+def _exact_headroom(evidence: Evidence, walls: list[Wall], rough: float) -> tuple[float, float]:
+    """The headroom under which whole walls' tops and feet agree, and its doubt. Each wall may move to suit it."""
     moves = lifts = np.arange(-70, 71)
     reach, shift = np.arange(-140, 141), round(math.log(rough) / STEP)
     headrooms = np.exp((shift + lifts) * STEP)
-    total = _prior(headrooms)
+    total = np.zeros(len(lifts))
     for wall in walls:
         foot, top = _summed(evidence.foot, wall, moves), _summed(evidence.top, wall, reach - shift)
-        total = total + (foot + top[moves - lifts[:, None] - reach[0]]).min(axis=1)
-    return float(headrooms[total.argmin()])
+        total += (foot + top[moves - lifts[:, None] - reach[0]]).min(axis=1)
+    doubt = np.ptp(lifts[total < total.min() + _AS_GOOD]) * STEP / 2
+    return float(headrooms[np.argmin(total + _prior(headrooms))]), float(doubt)
 
 
 def _summed(table: Floats, wall: Wall, moves: Integers) -> Floats:
@@ -61,6 +77,35 @@ def _summed(table: Floats, wall: Wall, moves: Integers) -> Floats:
     bins = (bin_of(wall.distance(YAWS[wall.columns]))[:, None] + moves).clip(0, len(DISTANCES) - 1)
     total: Floats = table.take(wall.columns[:, None] * len(DISTANCES) + bins).sum(axis=0)
     return total
+
+
+def _straightened(walls: list[Wall], cost: Floats, heading: float) -> list[Wall]:
+    """A slanted wall between two of the search's directions is traced in pieces. Join them where that costs less."""
+
+    def total(wall: Wall) -> float:
+        return wall.price + _summed(cost, wall, np.arange(-2, 3)).min()
+
+    totals = [total(wall) for wall in walls]
+    best, saving = walls, 0.0
+    for index, count in product(range(len(walls)), range(2, min(len(walls) - 2, _MOST_PIECES) + 1)):
+        turned = walls[index:] + walls[:index]
+        whole = _through(turned[:count])
+        if whole and abs(math.remainder(whole.normal - heading, math.pi / 2)) > _LEAST_SLANT:
+            saved = sum((totals[index:] + totals)[:count]) - total(whole)
+            if saved > saving:
+                best, saving = [whole, *turned[count:]], saved
+    return _straightened(best, cost, heading) if saving else walls
+
+
+def _through(pieces: list[Wall]) -> Wall | None:
+    """The slanted wall that fits the pieces, if they are near one line. Along a line, 1 / distance is a sinusoid."""
+    columns = np.concatenate([piece.columns for piece in pieces])
+    nearness = 1 / np.concatenate([piece.distance(YAWS[piece.columns]) for piece in pieces])
+    rays = np.stack([np.sin(YAWS[columns]), np.cos(YAWS[columns])], axis=1) / nearness[:, None]
+    x, y = line = np.linalg.solve(rays.T @ rays, rays.sum(axis=0))
+    if np.abs(rays @ line - 1).mean() > 0.04 or (rays @ line).min() < 0.5:
+        return None
+    return Wall(math.atan2(x, y), 1 / math.hypot(x, y), columns, slanted=True)
 
 
 def _without_small_steps(walls: list[Wall]) -> list[Wall]:

@@ -189,7 +189,7 @@ def _draw_panel(sheet: _Sheet, room: Room, drawing: Drawing, name: str) -> None:
     row("Perimeter", f"{room.perimeter_m:.1f} m")
     row("Walls, less openings", f"{room.wall_area_m2:.1f} m²")
     if drawing.openings:
-        heading("Doors and windows (width \N{MULTIPLICATION SIGN} height)")
+        heading("Openings (width \N{MULTIPLICATION SIGN} height)")
     for (opening, span), mark in zip(drawing.openings[:_MOST_OPENINGS], _marks(drawing), strict=False):
         sill = f", sill {opening.bottom_m:.2f}" if opening.label == "window" else ""
         size = f"{span.length:.2f} \N{MULTIPLICATION SIGN} {opening.top_m - opening.bottom_m:.2f} m"
@@ -199,7 +199,7 @@ def _draw_panel(sheet: _Sheet, room: Room, drawing: Drawing, name: str) -> None:
     if room.contents:
         heading("Contents")
     contents = ", ".join(f"{printable(label)}\N{NO-BREAK SPACE}{count}" for label, count in room.contents.items())
-    for line in textwrap.wrap(contents, 42, max_lines=6, placeholder="…"):
+    for line in textwrap.wrap(contents, 38, max_lines=6, placeholder="…"):
         row(line)
 
     y = 176
@@ -208,5 +208,5 @@ def _draw_panel(sheet: _Sheet, room: Room, drawing: Drawing, name: str) -> None:
     y += 6
     source = "its depth" if room.scale == "depth" else f"a lens height of {room.camera_height_m:g} m"
     note = f"Estimated from one 360° photo and {source}. The photo shows {room.seen:.0%} of the outline. "
-    for line in textwrap.wrap(note + "Wall thickness is not measured. Check dimensions on site.", 50):
+    for line in textwrap.wrap(note + "Wall thickness is not measured. Check dimensions on site.", 46):
         row(line, size=2.5, fill=_GREY)
