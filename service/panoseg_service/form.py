@@ -57,13 +57,18 @@ async def read_form(request: Request) -> Form:
 
 
 def form_schema() -> dict[str, Any]:
-    """The form, for OpenAPI. A list is sent as one text with commas in it."""
+    """The form, for OpenAPI."""
     properties: dict[str, Any] = {
         field: {"type": "string", "format": "binary", "description": meaning} for field, meaning in _FILES.items()
     }
     for field, schema in Options.model_json_schema()["properties"].items():
-        is_list = any(choice.get("type") == "array" for choice in schema.get("anyOf", [schema]))
-        properties[field] = {"type": "string", "description": schema["description"]} if is_list else schema
+        if schema["default"] is None:
+            # A form has no null, and a list is one text with commas in it. Without a blank example, Swagger UI would
+            # send one of its own.
+            kind = schema["anyOf"][0]
+            kind = {"type": "string"} if kind["type"] == "array" else kind
+            schema = kind | {"description": schema["description"], "example": ""}
+        properties[field] = schema
     return {"type": "object", "properties": properties, "required": ["rgb"], "additionalProperties": False}
 
 

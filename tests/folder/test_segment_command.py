@@ -213,11 +213,16 @@ def true_labels(room, monkeypatch):
 def test_a_camera_height_gives_a_plan_and_the_rooms_rows_with_no_depth(segment, true_labels):
     segment("in/a.jpg", "--format", "plan", "--camera-height", "1.5")
     assert results() == ["a.jpg.plan.svg", "measurements.csv"]
+    rows = {row["kind"]: row for row in table()}
+    assert float(rows["room"]["floor_area_m2"]) == pytest.approx(35, rel=0.1)
+    assert rows.keys() >= {"opening", "contents"}
 
 
 @pytest.mark.parametrize("format", ["plan", "dxf"])
 def test_a_photo_that_shows_no_room_fails_with_the_reason(segment, format):
-    assert "too little of the walls" in segment("in/a.jpg", "--format", format, "--camera-height", "1.5", status=1)
+    assert "no floor plan can be drawn, because" in segment(
+        "in/a.jpg", "--format", format, "--camera-height", "1.5", status=1
+    )
     assert results() == []
 
 
@@ -260,9 +265,11 @@ def test_an_unknown_class_ends_the_run_before_the_network(segment, monkeypatch):
     assert segment("in", "--format", "blur", status=1).count("no class 'person'") == 1
 
 
-def test_a_point_cloud_fails_only_the_photos_without_depth(segment):
-    assert "Failed up/b.jpg: depth" in segment("in", "--depth", "depth", "--format", "ply", status=1)
-    assert results() == ["a.jpg.ply", "a.png.ply", "measurements.csv"]
+def test_a_point_cloud_fails_only_the_photos_without_depth_of_their_own(segment):
+    output = segment("in", "--depth", "depth", "--format", "ply", status=1)
+    assert "Failed up/b.jpg: depth" in output
+    assert "Failed a.png: depth" in output  # It is turned, and its depth map is not.
+    assert results() == ["a.jpg.ply", "measurements.csv"]
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,14 @@ def test_each_format_has_its_type_and_the_warnings(http, room, format):
     assert "RGB alone" in response.headers["panoseg-warnings"]
 
 
+def test_the_form_as_the_docs_page_fills_it_in_is_accepted(http):
+    fields = http.get("/openapi.json").json()["components"]["schemas"]["SegmentForm"]["properties"]
+    texts = {name: field for name, field in fields.items() if field.get("format") != "binary"}
+    data = {name: field.get("example", field.get("default")) for name, field in texts.items()}
+    assert None not in data.values()
+    assert http.post("/segment", files=PHOTO, data=data).status_code == 200
+
+
 def test_the_docs_page_needs_no_other_host(tiny_segmenter):
     with serving_in_thread(tiny_segmenter, api_key="sesame") as http:
         assets = re.findall(r'(?:src|href)="(.+?)"', http.get("/docs", auth=("", "sesame")).text)
