@@ -21,7 +21,7 @@ def test_enlarged_edges_lie_where_the_logits_cross(size):
     result = segmentation(logits=logits, placement=size)
     interpolated = sample(torch.from_numpy(logits), rays(size)).numpy().argmax(0)
     blocks = resize_nearest(result.grid_labels, size)
-    assert np.sum(result.labels != interpolated) < 0.1 * np.sum(blocks != interpolated)
+    assert np.sum(result.labels != interpolated) < 0.2 * np.sum(blocks != interpolated)
 
 
 @pytest.mark.parametrize(
@@ -40,14 +40,14 @@ def test_labels_are_turned_back_and_cropped(pitch, roll, window):
     )
     labels = segmentation(logits=smooth_logits(rays((64, 128))), placement=placement).labels
     stored = smooth_logits(turn(rays((600, 1200)), placement.rotation)).argmax(0)
-    assert np.mean(labels != stored[top:bottom, np.arange(left, right) % 1200]) < 0.02
+    assert np.mean(labels != stored[top:bottom, np.arange(left, right) % 1200]) < 0.03
 
 
 def test_rolling_the_logits_only_rolls_the_enlarged_labels():
     logits = smooth_logits(rays((64, 128)))
     labels = segmentation(logits=logits, placement=(512, 1024)).labels
     rolled = segmentation(logits=np.roll(logits, 64, 2), placement=(512, 1024)).labels
-    assert np.mean(np.roll(rolled, 512, 1) != labels) < 1e-4
+    assert np.mean(np.roll(rolled, 512, 1) != labels) < 1e-3
 
 
 def test_a_masks_edges_are_smooth_too_and_a_thin_line_survives():

@@ -119,7 +119,7 @@ def test_a_blur_covers_what_may_be_a_person():
 
 @pytest.mark.parametrize(
     "placement",
-    [Placement((128, 256)), Placement((64, 128), (0.75, 0.125, 1.25, 0.625), 12.5, -3, "tags")],
+    [Placement((128, 256)), Placement((64, 128), (0.75, 0.125, 1.25, 0.625), 12.5, -3, "tags", heading=270.5)],
     ids=["whole", "partial and tilted"],
 )
 def test_a_blur_is_still_a_panorama_and_holds_no_other_metadata(placement):

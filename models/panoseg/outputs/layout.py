@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoseg.outputs import shapes
-from panoseg.outputs.arrays import Bools, Bytes, Floats
+from panoseg.outputs.arrays import Bools, Bytes
 from panoseg.outputs.edges import Edges
-from panoseg.outputs.enlarge import enlarge
+from panoseg.outputs.edges.rings import Outlines
 from panoseg.outputs.frame import Frame
 from panoseg.outputs.palette import class_colors
 from panoseg.outputs.runs import Runs, encode, find_runs
@@ -22,32 +22,32 @@ from panoseg.room.measure import Measurements
 class Layout:
     def __init__(self, segments: Segments, edges: Edges, frame: Frame, classes: tuple[str, ...]) -> None:
         self.frame = frame
-        self._segments, self._classes = segments, classes
-        self._enlargement = enlarge(edges, frame)
+        self._segments, self._edges, self._classes = segments, edges, classes
+        self._columns = edges.columns(frame)
 
     def labels(self) -> Bytes:
-        return self._enlargement.paint(self._segments.classes)
+        return self._columns.paint(self._segments.classes)
 
     def mask(self, labels: Sequence[int]) -> Bools:
-        return self._enlargement.paint(np.isin(self._segments.classes, labels).view(np.uint8)).view(np.bool_)
+        return self._columns.paint(np.isin(self._segments.classes, labels).view(np.uint8)).view(np.bool_)
+
+    @property
+    def ids(self) -> NDArray[np.uint16]:
+        return self._columns.paint(np.arange(len(self._segments.classes), dtype=np.uint16))
 
     def instance_rows(self, labels: Sequence[int]) -> dict[int, Runs]:
         """By segment id, the runs along the rows of each instance that has one of these labels."""
         label_of = self._segments.classes
         return {
             index: rows
-            for index, rows in enumerate(find_runs(self.ids, len(label_of), along_rows=True))
-            if index >= FIRST_INSTANCE and rows.line.size and label_of[index] in labels
+            for index, rows in find_runs(self.ids).by_id().items()
+            if index >= FIRST_INSTANCE and label_of[index] in labels
         }
-
-    @cached_property
-    def ids(self) -> NDArray[np.uint16]:
-        return self._enlargement.paint(np.arange(len(self._segments.classes), dtype=np.uint16))
 
     def class_summaries(self, measurements: Measurements | None) -> list[ClassSummary]:
         label_of = self._segments.classes
-        pixels = np.bincount(label_of, [_pixels(runs) for runs in self._runs])
-        solid_angles = np.bincount(label_of, [shapes.solid_angle(runs, self.frame) for runs in self._runs])
+        sizes = [(_pixels(runs), shapes.solid_angle(runs, self.frame)) for runs in self._runs.values()]
+        pixels, solid_angles = (np.bincount(label_of[list(self._runs)], one, 256) for one in np.transpose(sizes))
         return [
             ClassSummary(
                 id=label,
@@ -61,15 +61,12 @@ class Layout:
             if pixels[label]
         ]
 
-    def instances(self, confidence: Floats, measurements: Measurements | None) -> list[Instance]:
+    def instances(self, measurements: Measurements | None) -> list[Instance]:
         """Those with at least one pixel on this grid."""
-        return [
-            self._instance(index, measurements)
-            for index in range(FIRST_INSTANCE, len(self._runs))
-            if self._runs[index].line.size
-        ]
+        outlines = self._edges.outlines(self.frame)
+        return [self._instance(index, outlines, measurements) for index in self._runs if index >= FIRST_INSTANCE]
 
-    def _instance(self, index: int, measurements: Measurements | None) -> Instance:
+    def _instance(self, index: int, outlines: Outlines, measurements: Measurements | None) -> Instance:
         runs, label = self._runs[index], int(self._segments.classes[index])
         yaw, pitch = shapes.centre(runs, self.frame)
         box = measurements.boxes.get(index) if measurements else None
@@ -86,7 +83,7 @@ class Layout:
             pitch=pitch,
             yaw_range=shapes.yaw_range(runs, self.frame),
             pitch_range=shapes.pitch_range(runs, self.frame),
-            polygons=shapes.outline(self.ids, index, runs, self.frame),
+            polygons=outlines.rings(index),
             area_m2=round(measurements.areas[index], 4) if measurements else None,
             center_m=box.center if box else None,
             width_m=box.width if box else None,
@@ -94,8 +91,8 @@ class Layout:
         )
 
     @cached_property
-    def _runs(self) -> list[Runs]:
-        return find_runs(self.ids, len(self._segments.classes))
+    def _runs(self) -> dict[int, Runs]:
+        return self._columns.by_id()
 
 
 def _pixels(runs: Runs) -> int:

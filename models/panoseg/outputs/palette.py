@@ -1,7 +1,7 @@
 """A colour for each class.
 
-The lists were searched for the largest least distance in CIELAB, taken over normal vision and simulated protanopia,
-deuteranopia and tritanopia: 22 within the named colours, and 13 with the spare ones.
+The colours were searched for the largest least distance in CIELAB, taken over normal vision and simulated protanopia,
+deuteranopia and tritanopia: 22 among the first 13, and 13 among all 33 (25 in normal vision).
 """
 
 import colorsys
@@ -22,17 +22,36 @@ _NAMED = {
     "table": "#8142db",
     "wall": "#819cc9",
     "window": "#5deded",
+    "cabinet": "#e4a5ff",
+    "counter": "#a515ff",
+    "bed": "#5d1527",
+    "stairs": "#934b0c",
+    "picture": "#ff39b7",
+    "mirror": "#0c9cff",
+    "screen": "#300c8a",
+    "curtain": "#eda50c",
+    "plant": "#788142",
+    "lamp": "#ff6f66",
+    "rug": "#c9a542",
+    "appliance": "#4b0c5d",
+    "sanitary": "#ffa5c9",
+    "person": "#ff42ff",
+    "tripod": "#0c0cf6",
+    "toilet": "#ed0c30",
+    "sink": "#9c0c27",
+    "bathtub": "#c039c0",
+    "refrigerator": "#30394b",
+    "outdoors": "#0c8193",
 }
-_SPARE = (
-    *("#d278ff", "#5d15ff", "#542730", "#4b6fae", "#d26642", "#66540c", "#4b0ca5", "#ffae39", "#93c9ff", "#a5c9a5"),
-    *("#6f6f93", "#660c4b", "#edaec9", "#8139b7", "#c0a542", "#a5ffe4", "#541e66", "#ae546f", "#d2d28a"),
-)
 
 
 def class_colors(classes: Sequence[str]) -> tuple[str, ...]:
-    """A different "#rrggbb" for each class. A common class has the same colour in every model."""
+    """A different "#rrggbb" for each class. A common class has the same colour in every model.
+
+    Other classes take the colours that are left, in order, so `shelf` has that of `bookcase` in the bundled models.
+    """
     named = {classes.index(name): color for name, color in _NAMED.items() if name in classes}
-    others = (color for color in chain(_NAMED.values(), _SPARE, map(_spiral, count())) if color not in named.values())
+    others = (color for color in chain(_NAMED.values(), map(_spiral, count())) if color not in named.values())
     return tuple(named.get(index) or next(others) for index in range(len(classes)))
 
 

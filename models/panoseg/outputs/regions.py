@@ -1,36 +1,38 @@
 """Connected regions of a panorama, whose left and right edges are neighbours."""
 
-from collections.abc import Iterable
-
-import cv2
 import numpy as np
 
-from panoseg.outputs.arrays import Bools, Bytes, Integers
+from panoseg.outputs.arrays import Bools, Bytes, Integers, ranges
+from panoseg.outputs.runs import find_runs
 
 NO_LABEL = 255
 
 
 def connected_regions(labels: Bytes) -> Integers:
-    """Number each 8-connected region of one label from 1, with gaps in the numbering; 0 where there is no label."""
-    wrapped = np.concatenate([labels, labels[:, :1]], axis=1)
-    regions = np.zeros(wrapped.shape, np.int32)
-    total = 0
-    for label in np.flatnonzero(np.bincount(labels.ravel())[:NO_LABEL]):
-        mask = (wrapped == label).view(np.uint8)
-        left, top, width, height = cv2.boundingRect(mask)
-        box = np.s_[top : top + height, left : left + width]
-        count, numbered = cv2.connectedComponents(mask[box])
-        np.add(numbered, total, out=regions[box], where=numbered > 0)
-        total += count - 1
-    return joined(total + 1, zip(regions[:, 0], regions[:, -1], strict=True))[regions[:, :-1]]
+    """Number each 8-connected region of one label from 1; 0 where there is no label."""
+    runs = find_runs(np.concatenate([labels, labels[:, :1]], axis=1))
+    (height, width), end = runs.shape, runs.end
+    position, below = runs.line * width + runs.start, (runs.line + 1) * width
+    first = position.searchsorted(below + (runs.start - 1).clip(0), "right") - 1
+    beyond = position.searchsorted(below + end.clip(max=width - 1), "right")
+    upper, step = ranges(np.where(runs.line < height - 1, beyond - first, 0))
+    seam = [np.flatnonzero(runs.start == 0), np.flatnonzero(end == width)]
+    pairs = np.concatenate([[upper, first[upper] + step], seam], axis=1)
+
+    roots = joined(len(end), pairs[:, runs.ids[pairs[0]] == runs.ids[pairs[1]]])
+    labelled = runs.ids != NO_LABEL
+    numbers: Integers = np.cumsum(labelled & (roots == np.arange(len(end))))[roots] * labelled
+    return numbers.repeat(end.clip(max=width - 1) - runs.start).reshape(labels.shape)
 
 
-def joined(count: int, pairs: Iterable[tuple[int, int]]) -> Integers:
-    """For each of `count` ids, the lowest id that the pairs link it to."""
+def joined(count: int, pairs: Integers) -> Integers:
+    """For each of `count` ids, the lowest id that the pairs [2, n] link it to."""
     lowest = np.arange(count, dtype=np.int32)
-    for first, second in set(pairs):
-        low, high = sorted((lowest[first], lowest[second]))
-        lowest[lowest == high] = low
+    while (pairs := pairs[:, pairs[0] != pairs[1]]).size:
+        np.minimum.at(lowest, pairs.max(axis=0), pairs.min(axis=0).astype(np.int32))
+        while (lowest[lowest] != lowest).any():
+            lowest = lowest[lowest]
+        pairs = lowest[pairs]
     return lowest
 
 
@@ -42,7 +44,7 @@ def neighbours(pixels: Integers, shape: tuple[int, ...]) -> Integers:
     return np.stack([*beside, pixels - width * (row > 0), pixels + width * (row < height - 1)])
 
 
-def grow(ids: Integers, labels: Bytes, free: Bools) -> Integers:
+def grow(ids: Integers, labels: Integers, free: Bools) -> Integers:
     """Spread the non-zero `ids` ring by ring over the `free` pixels, each within its own label."""
     grown, classes, left = ids.ravel().copy(), labels.ravel(), free.ravel().copy()
     front: Integers = np.flatnonzero(left)

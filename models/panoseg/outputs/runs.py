@@ -1,13 +1,16 @@
 """Run-length encoding of all the masks in a map of ids, in one pass over it."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from panoseg.outputs.arrays import Integers, Size
-from panoseg.outputs.regions import pixels_by_id
 from panoseg.outputs.schema import Rle
+
+_Value = TypeVar("_Value", np.uint8, np.uint16)
 
 
 class Runs(NamedTuple):
@@ -26,22 +29,39 @@ class Runs(NamedTuple):
         return lengths if lengths[-1] else lengths[:-1]
 
 
-def find_runs(ids: Integers, count: int, *, along_rows: bool = False) -> list[Runs]:
-    """The runs of each id below `count`."""
-    starts = np.ones(ids.shape, np.bool_)
-    if along_rows:
-        np.not_equal(ids[:, 1:], ids[:, :-1], out=starts[:, 1:])
-    else:
-        np.not_equal(ids[1:], ids[:-1], out=starts[1:])
-    row, column = np.divmod(np.flatnonzero(starts), ids.shape[1])
-    if not along_rows:
-        order = np.argsort(column, kind="stable")
-        row, column = row[order], column[order]
+class IdRuns(NamedTuple):
+    """A whole map of ids as runs, in order. Each lasts until the next one starts, or until its line ends."""
 
-    line, start, line_length = (row, column, ids.shape[1]) if along_rows else (column, row, ids.shape[0])
-    end = np.roll(start, -1)
-    end[end == 0] = line_length
-    return [Runs(line[own], start[own], end[own]) for own in pixels_by_id(ids[row, column], count)]
+    line: Integers
+    start: Integers
+    ids: Integers
+    shape: tuple[int, ...]
+    """The number of lines, and their length."""
+
+    @property
+    def end(self) -> Integers:
+        following = np.roll(self.start, -1)
+        return np.where(following, following, self.shape[1])
+
+    def by_id(self) -> dict[int, Runs]:
+        """The runs of each id that has any, from the lowest."""
+        counts, order = np.bincount(self.ids), np.argsort(self.ids, kind="stable")
+        present = np.flatnonzero(counts)
+        parts = (np.split(values[order], counts[present].cumsum()[:-1]) for values in (self.line, self.start, self.end))
+        return dict(zip(present.tolist(), map(Runs, *parts), strict=True))
+
+    def paint(self, table: NDArray[_Value]) -> NDArray[_Value]:
+        """The image whose columns these are, with `table[id]` in every pixel."""
+        columns = table[self.ids].repeat(self.end - self.start).reshape(self.shape)
+        return np.asarray(cv2.transpose(columns), table.dtype)
+
+
+def find_runs(ids: Integers) -> IdRuns:
+    """The runs along the rows."""
+    starts = np.ones(ids.shape, np.bool_)
+    np.not_equal(ids[:, 1:], ids[:, :-1], out=starts[:, 1:])
+    row, column = np.divmod(np.flatnonzero(starts), ids.shape[1])
+    return IdRuns(row, column, ids[row, column], ids.shape)
 
 
 def encode(columns: Runs, size: Size) -> Rle:

@@ -47,6 +47,7 @@ class Segmentation:
     """With refinement, SAM's merged masks [n, 512, 1024], largest first."""
     outdoors: float = 0
     """The share of the picture that the network found to be outdoors. Left at 0, the labels `outdoors` tell it."""
+    _layouts: dict[Frame, Layout] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def labels(self) -> Bytes:
@@ -60,7 +61,7 @@ class Segmentation:
     @cached_property
     def instances(self) -> list[Instance]:
         """Largest first."""
-        return self.layout().instances(self.confidence, self.measurements)
+        return self.layout().instances(self.measurements)
 
     @cached_property
     def class_summaries(self) -> list[ClassSummary]:
@@ -115,7 +116,7 @@ class Segmentation:
 
     @cached_property
     def segments(self) -> Segments:
-        return find_segments(self.grid_labels, self.confidence, self.proposals)
+        return find_segments(self.grid_labels, self.confidence, self.classes, self.proposals, self.panorama.depth)
 
     @cached_property
     def surface(self) -> Surface | None:
@@ -129,11 +130,14 @@ class Segmentation:
     def layout(self, max_width: int | None = None) -> Layout:
         """The segments on the input's grid, or on a smaller one of the same shape."""
         placement = self.panorama.placement
-        return Layout(self.segments, self._edges, Frame.fitted(placement, placement.size, max_width), self.classes)
+        frame = Frame.fitted(placement, placement.size, max_width)
+        if frame not in self._layouts:
+            self._layouts[frame] = Layout(self.segments, self._edges, frame, self.classes)
+        return self._layouts[frame]
 
     @cached_property
     def _edges(self) -> Edges:
-        return Edges(self.segments, self.logits, self._softmax.labels)
+        return Edges(self.segments, self.logits, self._softmax.labels, self.panorama)
 
     @cached_property
     def _softmax(self) -> Softmax:

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from panoseg.outputs.arrays import Bytes, Floats
 
 # Logits taken at a time: few enough to stay in the processor's cache from one step to the next.
-_BLOCK = 1 << 19
+_BLOCK = 1 << 18
 
 
 class Softmax(NamedTuple):
@@ -28,6 +29,7 @@ def softmax(logits: Floats) -> Softmax:
     for top in range(0, height, step):
         rows = np.s_[top : top + step]
         below = logits[:, rows] - logits[:, rows].max(axis=0, out=best[rows])
-        labels[rows] = 255 - ((below == 0) * ranks).max(axis=0)
-        np.exp(below, out=below).sum(axis=0, out=total[rows])
+        labels[rows] = 255 - ((below == 0).view(np.uint8) * ranks).max(axis=0)
+        # OpenCV's exponential is several times as fast as NumPy's.
+        total[rows] = cv2.exp(below.reshape(count, -1)).sum(axis=0).reshape(-1, width)
     return Softmax(labels, 1 / total, best + np.log(total))

@@ -96,6 +96,8 @@ def _gpano(frame: Frame) -> bytes:
     # A tilt that was only estimated is left out, so that a viewer shows this photo as it shows the original.
     if placement.pose_source in ("tags", "request"):
         tags |= {"PosePitchDegrees": f"{placement.pitch:.3f}", "PoseRollDegrees": f"{placement.roll:.3f}"}
+    if placement.heading is not None:
+        tags["PoseHeadingDegrees"] = f"{placement.heading:.3f}"
     attributes = " ".join(f'GPano:{tag}="{value}"' for tag, value in tags.items())
     return (
         '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/">'

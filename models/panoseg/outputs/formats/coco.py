@@ -26,7 +26,7 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
             "iscrowd": 0,
             "score": instance.score,
         }
-        for instance in layout.instances(result.confidence, None)
+        for instance in layout.instances(None)
         if instance.class_id in shown
     ]
     return _document(result.classes, [{"id": 1, "file_name": name, "width": width, "height": height}], annotations)

@@ -46,7 +46,7 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
         distance_png=distance,
         photo_jpg=photo,
         plan_svg=plan.write(result, options, name).decode() if options.preview and result.room else None,
-        instances=layout.instances(result.confidence, result.measurements),
+        instances=layout.instances(result.measurements),
         warnings=list(result.warnings),
         timings_ms={stage: round(time, 1) for stage, time in result.timings_ms.items()},
     )
