@@ -61,3 +61,11 @@ def test_a_chair_in_front_of_a_window_leaves_it_whole():
         np.array([(3, -1, 3, 1, 0.9, 2.2)]), abs=0.06
     )
     assert room.contents == {"chair": 1}
+
+
+def test_a_gap_as_narrow_as_a_door_ends_the_room_even_with_no_lintel():
+    near = [(-2, -3), (3, -3), (3, 2), (-2, 2)]
+    sides = [*walls(near)[:2], walls(near)[3], panel("wall", (3, 2), (0.5, 2)), panel("wall", (-0.5, 2), (-2, 2))]
+    room = surveyed([*sides, panel("wall", (6, 5), (-6, 5))]).room
+    assert len(room.outline_m) == 4
+    assert overlap(room, near) > 0.96

@@ -43,7 +43,7 @@ def count_contents(
     areas = farthest**2 * cosine * (2 * np.pi**2 / ids.size)
     whole, outside = (np.bincount(ids.ravel(), weights.ravel(), len(names)) for weights in (areas, areas * elsewhere))
     here = np.flatnonzero((whole >= _LEAST_AREA) & (scores >= _LEAST_SCORE) & (outside < 0.9 * whole))
-    counts = Counter(names[index] for index in here if index >= FIRST_INSTANCE)
+    counts = Counter(names[index] for index in here.tolist() if index >= FIRST_INSTANCE)
     return {name: count for name, count in counts.most_common() if name.lower() not in _NOT_CONTENTS}
 
 

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from panoseg.errors import InputError
-from panoseg.room.outline import Points, cross, sides
+from panoseg.outputs.arrays import Floats
+from panoseg.room.outline import cross, sides
 from panoseg.room.schema import NO_ROOM, Opening, Room
+from panoseg.room.view import Points
 
 if TYPE_CHECKING:
     from panoseg.outputs.segmentation import Segmentation
@@ -62,7 +64,7 @@ class Drawing:
         mitre = (before + after) / np.maximum(1 + (before * after.conj()).real, 0.2)
         return np.asarray(self.corners + thickness * mitre)
 
-    def clearance(self, points: Points) -> np.ndarray[tuple[int], np.dtype[np.float64]]:
+    def clearance(self, points: Points) -> Floats:
         """How far each point is from the nearest wall. It is negative outside the room."""
         offsets, edges = self.corners - points[:, None], sides(self.corners)
         nearest = offsets + edges * np.clip(-(offsets / edges).real, 0, 1)

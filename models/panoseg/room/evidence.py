@@ -95,11 +95,11 @@ def gather(probabilities: Floats, grey: Bytes, distances: Floats | None) -> Evid
 
 
 def _blend(probabilities: Floats, weights: dict[Role, float]) -> Floats:
-    return np.sum([weight * probabilities[role] for role, weight in weights.items()], axis=0)
+    return np.asarray(sum(weight * probabilities[role] for role, weight in weights.items()))
 
 
 def _degrees_before(probability: Floats) -> Floats:
-    return (probability.cumsum(axis=0) - probability / 2) * _DEGREES_PER_ROW
+    return np.asarray((probability.cumsum(axis=0) - probability / 2) * _DEGREES_PER_ROW)
 
 
 def _boundary(probabilities: Floats, edges: Floats, slab: _Slab) -> tuple[Floats, Bools]:
@@ -131,7 +131,7 @@ def _boundary(probabilities: Floats, edges: Floats, slab: _Slab) -> tuple[Floats
 def _by_distance(table: Floats) -> Floats:
     """Interpolate [rows from the pole, YAWS] to [YAWS, DISTANCES]."""
     before, share = _ROWS_OF_DISTANCES.astype(np.intp), (_ROWS_OF_DISTANCES % 1).astype(np.float32)
-    return cv2.transpose(table[before] + np.diff(table, axis=0)[before] * share[:, None])
+    return np.asarray(cv2.transpose(table[before] + np.diff(table, axis=0)[before] * share[:, None]), np.float32)
 
 
 def _horizontal_edges(grey: Bytes) -> Floats:
@@ -148,5 +148,4 @@ def _wall_points(probabilities: Floats, distances: Floats) -> Floats:
     counts = np.bincount(cells.ravel(), (weights * (distances > 0)).ravel(), len(YAWS) * len(DISTANCES))
     degrees = counts.astype(np.float32).reshape(len(YAWS), -1) * _DEGREES_PER_ROW
     nearby = cv2.GaussianBlur(degrees, (13, 1), 2)
-    support: Floats = nearby / (nearby + 2)
-    return support
+    return np.asarray(nearby / (nearby + 2), np.float32)

@@ -1,9 +1,11 @@
 """The direction in which a room's main walls run, from the photo's straight lines and the labels' borders."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from panoseg.outputs.arrays import Bytes, Floats
 from panoseg.room.view import PITCH, SPARSE, YAWS, Role
@@ -18,22 +20,24 @@ def find_heading(grey: Bytes, probabilities: Floats) -> float:
     The photo's lines are precise, but may be those of tiles laid diagonally. The labels' borders are vague, but are
     certainly those of the walls. So the labels choose among the directions that the photo offers.
     """
-    slopes = [cv2.Sobel(grey, cv2.CV_32F, *order) / 8 for order in ((1, 0), (0, 1))]
-    lines = _votes(*(cv2.blur(product, (7, 7))[SPARSE] for product in _products(*slopes)), faint=2)
-
+    lines = _votes(_structure(grey, spacing=1)[SPARSE], faint=2)
     slabs = cv2.GaussianBlur(probabilities[Role.FLOOR] + probabilities[Role.CEILING], (3, 9), 0)
-    slopes = [cv2.Sobel(slabs, cv2.CV_32F, 1, 0) / 32, cv2.Sobel(slabs, cv2.CV_32F, 0, 1) / 8]
-    borders = _votes(*(cv2.blur(product, (3, 7)) for product in _products(*slopes)), faint=0.04)
+    borders = _votes(_structure(slabs, spacing=4), faint=0.04)
     score = _smoothed(lines, 1) + _smoothed(borders, 3)
     return float((score.argmax() + 0.5) * _QUARTER / _BINS)
 
 
-def _products(across: Floats, down: Floats) -> tuple[Floats, Floats, Floats]:
-    return across * across, across * down, down * down
+def _structure(image: NDArray[Any], spacing: int) -> Floats:
+    """The structure tensor's xx, xy and yy [3, H, W], for an image whose columns are `spacing` rows apart."""
+    across = cv2.Sobel(image, cv2.CV_32F, 1, 0, scale=1 / (8 * spacing))
+    down = cv2.Sobel(image, cv2.CV_32F, 0, 1, scale=1 / 8)
+    window = max(3, 7 // spacing), 7
+    return np.array([cv2.blur(a * b, window) for a, b in ((across, across), (across, down), (down, down))], np.float32)
 
 
-def _votes(xx: Floats, xy: Floats, yy: Floats, faint: float) -> Floats:
-    """A histogram of the directions that edges would have if they were horizontal, from their structure tensor."""
+def _votes(structure: Floats, faint: float) -> Floats:
+    """A histogram of the directions that the edges would have if they were horizontal. A `faint` one counts half."""
+    xx, xy, yy = structure
     energy, contrast = xx + yy, np.sqrt((xx - yy) ** 2 + 4 * xy**2)
     useful = (np.abs(PITCH) > math.radians(8)) & (np.abs(PITCH) < math.radians(70))
     useful[1::2] = False

@@ -7,14 +7,14 @@ import numpy as np
 
 from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
 from panoseg.outputs.segments import FIRST_INSTANCE
-from panoseg.room.outline import Points, Sight, look, sides
-from panoseg.room.view import ALL_YAWS, COLUMNS, ROWS, Role, row_of
+from panoseg.room.outline import Sight, look, sides
+from panoseg.room.view import ALL_YAWS, COLUMNS, ROWS, Points, Role, row_of, towards
 
 _LEVELS = 128
 # Sobel's answer to a step of four grey levels.
 _LEAST_CONTRAST = 16
 # These sizes are in camera heights, so that a wrong camera height changes the scale and nothing else.
-_LEAST_DOOR_WIDTH, _LEAST_DOOR_TOP, _LEAST_WINDOW = 0.3, 0.9, 0.18
+_LEAST_DOOR_WIDTH, _LEAST_DOOR_TOP, _LEAST_WINDOW, _LEAF = 0.3, 0.9, 0.18, 0.9
 
 
 class Gap(NamedTuple):
@@ -48,18 +48,17 @@ def find_gaps(corners: Points, height: float, ids: Integers, roles: Bytes, grey:
     shown = roles.take(segments)
     door, window = shown == Role.DOOR, shown == Role.WINDOW
     # A door that stands open reaches down in front of the wall. In a doorway, the floor runs on behind the wall.
-    ajar = on_floor(np.array([-0.12]))[0] == Role.DOOR
     in_front = (on_floor(np.array([-0.3, -0.35])) == Role.DOOR).all(axis=0)
     through = (on_floor(np.linspace(0.15, 0.6, 6)) == Role.FLOOR).mean(axis=0) > 0.8
+    # Beside a doorway, a door that is even a little in front of the wall has been swung back against it.
+    points = towards(ALL_YAWS) * sight.distance
+    beside_doorway = (np.abs(points[:, None] - points[through][::4]) < _LEAF).any(axis=1)
+    in_front |= beside_doorway & (on_floor(np.array([-0.07]))[0] == Role.DOOR)
     low = heights < 1.25
     in_door = through | (~in_front & (door[low].mean(axis=0) > 0.3))
 
     gaps = []
     for columns in _runs(in_door, sight, bridge=0.08):
-        if through[columns].mean() > 0.25:
-            # The doorway itself is in sight, so what stands even a little in front of it is the open door.
-            kept = np.flatnonzero(through[columns] | ~ajar[columns])
-            columns = columns[kept[0] : kept[-1] + 1]
         top = _extent(door[:, columns], height)[1]
         start, end = _ends(corners, sight, columns)
         if top < _LEAST_DOOR_TOP and through[columns].mean() > 0.5:
@@ -80,7 +79,7 @@ def find_gaps(corners: Points, height: float, ids: Integers, roles: Bytes, grey:
 
 def _runs(wanted: Bools, sight: Sight, bridge: float) -> list[Integers]:
     """The stretches of wanted columns on each wall. Two that are less than `bridge` apart are one."""
-    runs = []
+    runs: list[Integers] = []
     for side in np.unique(sight.side[wanted]):
         wall = np.flatnonzero(sight.side == side)
         wall = wall[np.argsort(-sight.along[wall])]

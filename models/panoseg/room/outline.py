@@ -7,13 +7,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panoseg.outputs.arrays import Floats, Integers
 from panoseg.room.tracing import Wall
-from panoseg.room.view import YAWS
-
-Points = NDArray[np.complex128]
+from panoseg.room.view import YAWS, Points, towards
 
 _COLUMN = math.tau / len(YAWS)
 # The thickness of a wall that stands free, in camera heights.
@@ -28,10 +25,6 @@ class Sight(NamedTuple):
     distance: Floats
     along: Floats
     """The distance from that corner."""
-
-
-def towards(yaw: Floats) -> Points:
-    return np.asarray(np.sin(yaw) + 1j * np.cos(yaw))
 
 
 def cross(a: Points, b: Points) -> Floats:

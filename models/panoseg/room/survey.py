@@ -12,10 +12,10 @@ from panoseg.room.contents import count_contents
 from panoseg.room.evidence import DISTANCES, Evidence, bin_of, gather
 from panoseg.room.heading import find_heading
 from panoseg.room.openings import Gap, find_gaps
-from panoseg.room.outline import Points, area, join, look, sides
+from panoseg.room.outline import area, join, look, sides
 from panoseg.room.schema import NO_ROOM, Opening, Point, Room
 from panoseg.room.surface import centring
-from panoseg.room.view import ALL_YAWS, PITCH, YAWS, Role, View, roles_of
+from panoseg.room.view import ALL_YAWS, PITCH, YAWS, Points, Role, View, roles_of
 from panoseg.room.walls import find_walls
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 
 from panoseg.outputs.arrays import Floats, Integers
 from panoseg.room.evidence import DISTANCES, STEP
-from panoseg.room.view import YAWS
+from panoseg.room.view import YAWS, towards
 
 # The search takes this many bins of distance as one, which is 2%, and tries a wall direction every 15°.
 COARSE = 4
@@ -29,7 +29,13 @@ class Wall:
     slanted: bool
 
     def distance(self, yaw: Floats) -> Floats:
-        return self.offset / np.maximum(np.cos(yaw - self.normal), _EDGE_ON / 2)
+        return np.asarray(self.offset / np.maximum(np.cos(yaw - self.normal), _EDGE_ON / 2))
+
+    def ends(self) -> tuple[complex, complex]:
+        """The left and right ends of what is in sight, as x + iy."""
+        yaws = YAWS[self.columns[[0, -1]]] + np.array([-1, 1]) * math.pi / len(YAWS)
+        left, right = towards(yaws) * self.distance(yaws)
+        return left, right
 
     @property
     def price(self) -> float:

@@ -10,7 +10,10 @@ import torch
 from numpy.typing import NDArray
 
 from panoseg.geometry.sphere import rotate
-from panoseg.outputs.arrays import Floats, Integers
+from panoseg.outputs.arrays import Bytes, Floats
+
+Points = NDArray[np.complexfloating[Any, Any]]
+"""Places on the floor, each as the complex number x + iy."""
 
 ROWS, COLUMNS = 512, 1024
 # The walls are fitted to every fourth column, which is 1.4° apart.
@@ -48,10 +51,15 @@ _NAMES = {
 }
 
 
-def roles_of(classes: Sequence[str]) -> Integers:
+def roles_of(classes: Sequence[str]) -> Bytes:
     """Each class's role. A class with a name that is not known here is an object, which may hide a wall."""
     known = {name: role for role, names in _NAMES.items() for name in names}
     return np.array([known.get(name.lower(), Role.OBJECT) for name in classes], np.uint8)
+
+
+def towards(yaw: Floats) -> Points:
+    """The horizontal unit vector at each yaw."""
+    return np.asarray(np.sin(yaw) + 1j * np.cos(yaw))
 
 
 def row_of(slope: Floats) -> Floats:
@@ -79,7 +87,7 @@ class View:
         """The columns at YAWS of one plane or of a stack of them."""
         return planes.reshape(*planes.shape[:-2], -1).take(self._pixels[SPARSE], axis=-1)
 
-    def probabilities(self, logits: Floats, roles: Integers) -> Floats:
+    def probabilities(self, logits: Floats, roles: Bytes) -> Floats:
         """The probability [role, ROWS, YAWS] of each role."""
         odds = self.sparse(logits)
         odds -= odds.max(axis=0)
@@ -90,4 +98,4 @@ class View:
             summed[role] += plane
         summed /= summed.sum(axis=0)
         # Every class is given a little probability everywhere, which over a whole sofa would add up to evidence.
-        return np.maximum(summed - _UNLIKELY, 0) / (1 - _UNLIKELY)
+        return np.asarray(np.maximum(summed - _UNLIKELY, 0) / (1 - _UNLIKELY))

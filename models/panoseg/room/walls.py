@@ -18,6 +18,8 @@ _LEAST_STEP, _LEAST_STEP_SHARE, _NARROW = 0.09, 0.065, 5
 _USUAL_HEADROOM, _HEADROOM_PRIOR = 0.85, 6.0
 # The walls are traced again if the headroom changes by more than this share.
 _RETRACE = 0.05
+# In camera heights.
+_WIDEST_DOOR = 0.8
 _MOST_PIECES, _LEAST_SLANT = 4, math.radians(5)
 # Fits whose costs differ by less than this cannot be told apart.
 _AS_GOOD = 2.0
@@ -43,11 +45,13 @@ def find_walls(evidence: Evidence, heading: float, headroom: float | None) -> Fi
         cost = evidence.cost(headroom)
         if abs(math.log(headroom / rough)) > _RETRACE:
             walls = trace(cost, heading)
-    return Fit(_placed(_without_small_steps(_straightened(walls, cost, heading)), cost), headroom, doubt)
+    walls = _placed(_without_small_steps(_without_next_rooms(_straightened(walls, cost, heading))), cost)
+    # Placing the walls may have brought two more into line.
+    return Fit(_without_small_steps(walls), headroom, doubt)
 
 
 def _prior(headroom: Floats) -> Floats:
-    return _HEADROOM_PRIOR * np.log(headroom / _USUAL_HEADROOM) ** 2
+    return np.asarray(_HEADROOM_PRIOR * np.log(headroom / _USUAL_HEADROOM) ** 2)
 
 
 def _rough_headroom(evidence: Evidence) -> float:
@@ -83,7 +87,7 @@ def _straightened(walls: list[Wall], cost: Floats, heading: float) -> list[Wall]
     """A slanted wall between two of the search's directions is traced in pieces. Join them where that costs less."""
 
     def total(wall: Wall) -> float:
-        return wall.price + _summed(cost, wall, np.arange(-2, 3)).min()
+        return wall.price + float(_summed(cost, wall, np.arange(-2, 3)).min())
 
     totals = [total(wall) for wall in walls]
     best, saving = walls, 0.0
@@ -106,6 +110,31 @@ def _through(pieces: list[Wall]) -> Wall | None:
     if np.abs(rays @ line - 1).mean() > 0.04 or (rays @ line).min() < 0.5:
         return None
     return Wall(math.atan2(x, y), 1 / math.hypot(x, y), columns, slanted=True)
+
+
+def _without_next_rooms(walls: list[Wall]) -> list[Wall]:
+    """What is seen through a gap no wider than a door, and spreads out behind both its sides, is another room."""
+    ends = [wall.ends() for wall in walls]
+    for index, count in product(range(len(walls)), range(1, len(walls) - 3)):
+        turned, spans = walls[index:] + walls[:index], ends[index:] + ends[:index]
+        left, right = spans[0][1], spans[count + 1][0]
+        behind = min(abs(spans[1][0]) - abs(left), abs(spans[count][1]) - abs(right))
+        columns = np.concatenate([wall.columns for wall in turned[1 : count + 1]])
+        if behind > _LEAST_STEP * 2 and abs(right - left) < _WIDEST_DOOR and len(columns) < len(YAWS) / 4:
+            before, after = turned[0], turned[count + 1]
+            # The gap belongs to the wall whose line passes nearer to the gap's other side.
+            if _miss(before, right) < _miss(after, left):
+                before = replace(before, columns=np.concatenate([before.columns, columns]))
+            else:
+                after = replace(after, columns=np.concatenate([columns, after.columns]))
+            if min(_miss(before, right), _miss(after, left)) < _WIDEST_DOOR / 3:
+                return _without_next_rooms([before, after, *turned[count + 2 :]])
+    return walls
+
+
+def _miss(wall: Wall, point: complex) -> float:
+    """How far along its ray a point is from the wall's line."""
+    return abs(float(wall.distance(np.arctan2([point.real], [point.imag])[0])) - abs(point))
 
 
 def _without_small_steps(walls: list[Wall]) -> list[Wall]:

@@ -39,15 +39,16 @@ class ShapedRoom(Room):
         sizes = ((1.5, 6), (2.3, 11)) if self.shape == "corridor" else ((3.6, 4), (6.5, 8))
         while True:
             size = self.rng.uniform(*sizes)
-            self.corners = self.outline(*self.rng.uniform(0.22, 0.4, 2), self.rng.uniform(0.25, 0.5)) * size
+            self.corners = self.outline() * size
             for spot in self.rng.uniform(0, size, (40, 2)):
                 if self.inside_by(spot) > _CLEARANCE and self.share_in_sight(spot) > _LEAST_IN_SIGHT:
                     return np.append(size, self.rng.uniform(2.4, 3.3)), np.append(spot, self.rng.uniform(1.2, 1.7))
 
-    def outline(self, left: float, right: float, y: float) -> Array:
-        """The corners in a unit square, anticlockwise. The arguments say how much is cut from its lower side."""
+    def outline(self) -> Array:
+        """The corners in a unit square, anticlockwise. The shapes differ in what is cut from its lower side."""
+        left, right, y = self.rng.uniform((0.22, 0.22, 0.25), (0.4, 0.4, 0.5))
         right = 1 - right
-        lower_side = {
+        lower_side: dict[str, list[Span]] = {
             "L": [(0, y), (1.3 * left, y), (1.3 * left, 0), (1, 0)],
             "T": [(0, y), (left, y), (left, 0), (right, 0), (right, y), (1, y)],
             "U": [(0, 0), (left, 0), (left, y / 2), (right, y / 2), (right, 0), (1, 0)],
@@ -78,7 +79,8 @@ class ShapedRoom(Room):
         # Where the outline turns right, a wall that ran on past the corner would stand in the room.
         overlaps = np.where((edges / np.roll(edges, 1)).imag > 0, building.OVERLAP[0], -0.002)
         for side in self.rng.permutation(len(edges)):
-            wall = self.frame.at(*self.corners[side], yaw=-np.angle(edges[side], deg=True))
+            x, y = self.corners[side]
+            wall = self.frame.at(x, y, yaw=-np.angle(edges[side], deg=True))
             self.line_wall(wall, abs(edges[side]), (overlaps[side], overlaps[(side + 1) % len(edges)]))
 
     def places_for_lamps(self) -> Iterator[Frame]:

@@ -169,9 +169,9 @@ def _draw_panel(sheet: _Sheet, room: Room, drawing: Drawing, name: str) -> None:
 
     def row(left: str, right: str = "", size: float = 3, **style: str) -> None:
         nonlocal y
-        sheet.text(complex(_PANEL_LEFT, y), left, size, text_anchor="start", **style)
+        sheet.text(complex(_PANEL_LEFT, y), left, size, 0, text_anchor="start", **style)
         if right:
-            sheet.text(complex(_PANEL_RIGHT, y), right, size, text_anchor="end", **style)
+            sheet.text(complex(_PANEL_RIGHT, y), right, size, 0, text_anchor="end", **style)
         y += _LINE_MM * size / 3
 
     def heading(left: str) -> None:

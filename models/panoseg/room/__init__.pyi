@@ -1,0 +1,1 @@
+from .survey import survey_room as survey_room
