@@ -20,13 +20,11 @@ from panoseg.outputs.softmax import Softmax, softmax
 from panoseg.refine.vote import vote
 from panoseg.room import survey_room
 from panoseg.room.measure import Measurements, measure
-from panoseg.room.schema import Room
+from panoseg.room.schema import NO_ROOM, Room
 from panoseg.room.surface import Surface, fit_surface
 
 _MOSTLY = 0.5
-_OUTDOORS = (
-    "room: none was measured, because the photo is mostly outdoors; the model is made for rooms, so check its labels"
-)
+_OUTDOORS = f"{NO_ROOM}the photo is mostly outdoors; the model is made for rooms, so check its labels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +119,7 @@ class Segmentation:
     @cached_property
     def surface(self) -> Surface | None:
         depth = self.panorama.depth
-        return None if depth is None else fit_surface(depth, self.segments.ids)
+        return None if depth is None else fit_surface(depth, self.segments.ids, self.panorama.placement.crop)
 
     @cached_property
     def measurements(self) -> Measurements | None:

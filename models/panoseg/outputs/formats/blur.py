@@ -5,10 +5,10 @@ from itertools import product
 
 import cv2
 import numpy as np
-from PIL import Image
+from cv2.typing import MatLike
 
 from panoseg.options import RenderOptions
-from panoseg.outputs.arrays import Bools, Bytes
+from panoseg.outputs.arrays import Bools, Bytes, Floats
 from panoseg.outputs.distance import degrees_to
 from panoseg.outputs.formats.pictures import jpeg, jpeg_width
 from panoseg.outputs.frame import Frame
@@ -24,7 +24,7 @@ _FADE_DEGREES = 1
 _SIGMA_SHARE = 0.2
 _LEAST_SIGMA_DEGREES = 1.5
 _SIGMA_PIXELS = 4
-_TILE = 512
+_TILE = 256
 
 
 def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
@@ -32,12 +32,11 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     frame = Frame.fitted(placement, placement.size, jpeg_width(result, options.max_width))
     small = result.layout(result.grid_labels.shape[1])
     covered = small.mask(chosen) | small.frame.look_up(result.probability(chosen) >= _LEAST_PROBABILITY)
-    photo = Image.fromarray(result.panorama.photo(frame.size))
+    photo = result.panorama.photo(frame.size)
     if covered.any():
         outer = _MARGIN_DEGREES + _FADE_DEGREES
         opacity = np.clip((outer - degrees_to(covered, small.frame, outer)) / _FADE_DEGREES, 0, 1)
-        smear = _smeared(photo, frame, _sigma(covered, small.frame))
-        _paste(photo, Image.fromarray(smear), Image.fromarray(np.rint(255 * opacity).astype(np.uint8)))
+        _paste(photo, _smeared(photo, frame, _sigma(covered, small.frame)), opacity)
     return jpeg(photo, _gpano(frame))
 
 
@@ -47,12 +46,13 @@ def _sigma(covered: Bools, frame: Frame) -> float:
     return max(_LEAST_SIGMA_DEGREES, _SIGMA_SHARE * math.sqrt(np.bincount(regions[covered], square_degrees).max()))
 
 
-def _smeared(photo: Image.Image, frame: Frame, sigma: float) -> Bytes:
+def _smeared(photo: Bytes, frame: Frame, sigma: float) -> Bytes:
     """A small copy of the photo, blurred by `sigma` degrees on the sphere."""
     scale = min(1, _SIGMA_PIXELS * frame.pixel_angles[0] / sigma)
-    small = Frame(frame.placement, (math.ceil(photo.height * scale), math.ceil(photo.width * scale)))
+    small = Frame(frame.placement, (math.ceil(frame.size[0] * scale), math.ceil(frame.size[1] * scale)))
     (height, width), (row_degrees, column_degrees) = small.size, small.pixel_angles
-    pixels = np.asarray(photo.resize((width, height), Image.Resampling.BOX, reducing_gap=2), np.float32)
+    step = max(1, int(0.25 / scale))
+    pixels = np.asarray(cv2.resize(photo[::step, ::step], (width, height), interpolation=cv2.INTER_AREA), np.float32)
     if not frame.wraps:
         pixels = np.concatenate([pixels, pixels[:, ::-1]], axis=1)
     # Whoever holds the camera is at the pole, where the same angle spans many more columns.
@@ -63,19 +63,22 @@ def _smeared(photo: Image.Image, frame: Frame, sigma: float) -> Bytes:
     return np.rint(blurred).clip(0, 255).astype(np.uint8)
 
 
-def _paste(photo: Image.Image, smear: Image.Image, opacity: Image.Image) -> None:
+def _paste(photo: Bytes, smear: Bytes, opacity: Floats) -> None:
     """Enlarge the two small pictures onto the photo a tile at a time, and only where they change it."""
+    height, width = photo.shape[:2]
 
-    def part(image: Image.Image, tile: tuple[int, int, int, int]) -> tuple[float, float, float, float]:
-        left, top, right, bottom = (np.multiply(tile, 2 * image.size) / (2 * photo.size)).tolist()
-        return left, top, right, bottom
+    def enlarged(image: Bytes | Floats, top: int, left: int, size: tuple[int, ...]) -> MatLike:
+        down, across = image.shape[0] / height, image.shape[1] / width
+        to_image = np.array([[across, 0, (left + 0.5) * across - 0.5], [0, down, (top + 0.5) * down - 0.5]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(image, to_image, (size[1], size[0]), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
-    for left, top in product(range(0, photo.width, _TILE), range(0, photo.height, _TILE)):
-        size = min(_TILE, photo.width - left), min(_TILE, photo.height - top)
-        tile = left, top, left + size[0], top + size[1]
-        if opacity.crop(tuple(np.add(part(opacity, tile), (-2, -2, 2, 2)))).getbbox():
-            colours, alpha = (one.resize(size, Image.Resampling.BILINEAR, part(one, tile)) for one in (smear, opacity))
-            photo.paste(colours, tile, alpha)
+    for top, left in product(range(0, height, _TILE), range(0, width, _TILE)):
+        tile = photo[top : top + _TILE, left : left + _TILE]
+        alpha = enlarged(opacity, top, left, tile.shape)
+        if alpha.max() > 0:
+            colours = enlarged(smear, top, left, tile.shape)
+            tile[:] = colours if alpha.min() == 1 else cv2.blendLinear(colours, tile, alpha, 1 - alpha)
 
 
 def _gpano(frame: Frame) -> bytes:

@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 
 import cv2
+import imagecodecs
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
@@ -16,6 +17,7 @@ from panoseg.outputs.selection import shown_ids
 
 _LONGEST_JPEG_SIDE = 65_500
 _BAND_ROWS = 128
+_LEGEND_ROWS = 6
 
 
 def write_labels(result: Segmentation, options: RenderOptions, name: str) -> bytes:
@@ -35,9 +37,8 @@ def write_overlay(result: Segmentation, options: RenderOptions, name: str) -> by
         grey = cv2.cvtColor(cv2.cvtColor(band, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         cv2.addWeighted(grey, 0.5, cv2.applyColorMap(ids, colors), 0.5, 0, dst=band)
         present |= cv2.calcHist([ids], [0], None, [256], [0, 256]).ravel() > 0
-    image = Image.fromarray(picture)
-    _draw_legend(image, result.classes, [label for label in shown if present[label]])
-    return jpeg(image)
+    _draw_legend(picture, result.classes, [label for label in shown if present[label]])
+    return jpeg(picture)
 
 
 def labels_png(labels: Bytes, classes: Sequence[str]) -> bytes:
@@ -52,10 +53,14 @@ def png(image: Image.Image, text: PngInfo | None = None) -> bytes:
     return file.getvalue()
 
 
-def jpeg(image: Image.Image, xmp: bytes = b"") -> bytes:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=90, xmp=xmp)
-    return file.getvalue()
+def jpeg(pixels: Bytes, xmp: bytes = b"") -> bytes:
+    """Pillow would first copy the pixels, and would hold the interpreter's lock while it encodes them."""
+    file = bytes(imagecodecs.jpeg8_encode(pixels, level=90, subsampling="420"))
+    if not xmp:
+        return file
+    # The XMP segment goes after the JFIF one, which follows the file's two opening bytes.
+    after, content = 4 + int.from_bytes(file[4:6]), b"http://ns.adobe.com/xap/1.0/\0" + xmp
+    return b"".join([file[:after], b"\xff\xe1", (len(content) + 2).to_bytes(2), content, file[after:]])
 
 
 def jpeg_width(result: Segmentation, max_width: int | None) -> int:
@@ -64,11 +69,13 @@ def jpeg_width(result: Segmentation, max_width: int | None) -> int:
     return min(max_width or width, max(1, _LONGEST_JPEG_SIDE * width // max(height, width)))
 
 
-def _draw_legend(image: Image.Image, classes: Sequence[str], present: list[int]) -> None:
+def _draw_legend(picture: Bytes, classes: Sequence[str], present: list[int]) -> None:
     """Name the colours along the bottom edge, where a panorama shows only the spot under the tripod."""
-    unit = min(image.width // 80, image.height // 20)
+    unit = min(picture.shape[1] // 80, picture.shape[0] // 20)
     if unit < 8:
         return
+    strip = picture[-2 * unit * _LEGEND_ROWS :]
+    image = Image.fromarray(strip)
     draw, font, colors = ImageDraw.Draw(image), ImageFont.load_default(unit), class_colors(classes)
     x, y = 0.0, image.height - unit
     for label in present:
@@ -79,3 +86,4 @@ def _draw_legend(image: Image.Image, classes: Sequence[str], present: list[int])
         draw.rectangle((x + 0.6 * unit, y - unit / 2, x + 1.6 * unit, y + unit / 2), colors[label], "white")
         draw.text((x + 2 * unit, y), name, "white", font, anchor="lm")
         x += width
+    strip[:] = image

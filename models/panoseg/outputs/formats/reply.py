@@ -23,7 +23,7 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
 
     photo = distance = None
     if options.preview:
-        photo = _text(jpeg(Image.fromarray(panorama.photo((height, width)))))
+        photo = _text(jpeg(panorama.photo((height, width))))
     if options.preview and panorama.depth is not None:
         millimetres = np.rint(np.where(panorama.depth < 65.535, 1000 * panorama.depth, 0)).astype(np.uint16)
         distance = _text(png(Image.fromarray(small.look_up(millimetres))))
