@@ -18,6 +18,9 @@ from panoseg.outputs.frame import Frame
 from panoseg.outputs.runs import IdRuns, find_runs
 from panoseg.outputs.segments import Segments
 
+# A room's boundaries have a tenth as many points. Labels with more are noise, and would take gigabytes to sharpen.
+_MOST_POINTS = 300_000
+
 
 class Edges:
     def __init__(self, segments: Segments, logits: Floats, unrefined: Bytes, panorama: Panorama) -> None:
@@ -43,6 +46,6 @@ class Edges:
 
     @cached_property
     def _sharpened(self) -> Curves:
-        if self._photo is None:
+        if self._photo is None or len(self._traced.points) > _MOST_POINTS:
             return self._traced
         return straighten(snap(self._traced, self._photo), find_lines(self._traced, self._photo))

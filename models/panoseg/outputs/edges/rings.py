@@ -1,4 +1,4 @@
-"""Each segment's outline, as rings of few points. Neighbours share their points, so the outlines leave no gaps."""
+"""Each instance's outline, as rings of few points. Neighbours share their points, so the outlines leave no gaps."""
 
 from collections import defaultdict
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from panoseg.outputs.arrays import Integers, Points, ranges
 from panoseg.outputs.edges.curves import Curves, halves, peaks
+from panoseg.outputs.segments import FIRST_INSTANCE
 
 Ring = list[tuple[float, float]]
 # A viewer joins two vertices along a great circle, and a flat image with a line. This close, the two agree.
@@ -18,8 +19,10 @@ class Outlines:
 
     def __init__(self, curves: Curves, pixel_degrees: float) -> None:
         angles = curves.frame.yaw(curves.points.real) + 1j * curves.frame.pitch(curves.points.imag)
-        kept = _simplified(angles, curves.ends, float(np.clip(pixel_degrees / 2, *_TOLERANCE_DEGREES)))
-        angles, ends = angles[kept], kept.searchsorted(curves.ends)
+        wanted = (curves.sides >= FIRST_INSTANCE).any(axis=0)
+        ends, junctions, sides = curves.ends[:, wanted], curves.junctions[:, wanted], curves.sides[:, wanted]
+        kept = _simplified(angles, ends, float(np.clip(pixel_degrees / 2, *_TOLERANCE_DEGREES)))
+        angles, ends = angles[kept], kept.searchsorted(ends)
 
         edges = np.diff(angles, append=0)
         edges[ends[1]] = 0
@@ -30,7 +33,7 @@ class Outlines:
 
         # For each segment and junction, the chains that leave it with the segment on their left.
         self._leaving: dict[int, dict[int, list[tuple[slice, int]]]] = defaultdict(lambda: defaultdict(list))
-        chains = np.concatenate([(parts.cumsum() - parts)[ends], curves.junctions, curves.sides]).T
+        chains = np.concatenate([(parts.cumsum() - parts)[ends], junctions, sides]).T
         for first, last, start, end, left, right in chains.tolist():
             self._leaving[left][start].append((slice(first, last), end))
             self._leaving[right][end].append((slice(last, first, -1), start))
