@@ -51,4 +51,5 @@ def prepare_within(
     with memory.reserve(footprint.bytes):
         job = segmenter.prepare(*sources, options)
     height, width = segmenter.size
-    return job, footprint.photo_bytes + _OUTPUT_BYTES * footprint.pixels + _GRID_BYTES * height * width
+    shows_photo = options.preview or options.format in ("overlay", "blur")
+    return job, shows_photo * footprint.photo_bytes + _OUTPUT_BYTES * footprint.pixels + _GRID_BYTES * height * width

@@ -56,7 +56,7 @@ class Run:
                 with self._locked():
                     self._bring_up_to_date(photos)
         except OSError as error:
-            raise InputError("out", f"cannot write to {self._out}: {error.strerror}; choose another --out") from error
+            raise InputError("out", f"{error}; give a folder that can be written") from error
         self._report.summarise(self._out)
         return self._report.failed
 
