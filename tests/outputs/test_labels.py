@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +8,7 @@ import torch
 from outputs.results import CHAIR, WALL, box, segmentation, smooth_logits
 from panoseg.geometry.sphere import rays, sample, turn
 from panoseg.inputs import Placement
+from panoseg.outputs.softmax import softmax
 from panoseg.refine.vote import resize_nearest, vote
 
 
@@ -62,6 +66,19 @@ def test_a_masks_edges_are_smooth_too_and_a_thin_line_survives():
     blocks = disc(1).repeat(4, 0).repeat(4, 1)
     assert np.sum((chair != disc(4))[:, :2000]) < 0.6 * np.sum(blocks != disc(4))
     assert (chair[1204:1596, 2790:2814].sum(axis=1) >= 2).all()
+
+
+def test_two_results_are_worked_out_at_the_same_time(monkeypatch):
+    both = threading.Barrier(2, timeout=20)
+
+    def meeting(logits):
+        both.wait()
+        return softmax(logits)
+
+    monkeypatch.setattr("panoseg.outputs.segmentation.softmax", meeting)
+    results = [segmentation(np.full((64, 128), label)) for label in (WALL, CHAIR)]
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda result: result.instances[0].label, results)) == ["wall", "chair"]
 
 
 def test_transparent_pixels_have_no_label():

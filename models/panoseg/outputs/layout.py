@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panoseg.outputs import shapes
 from panoseg.outputs.arrays import Bools, Bytes
+from panoseg.outputs.cached import cached_property
 from panoseg.outputs.edges import Edges
 from panoseg.outputs.edges.rings import Outlines
 from panoseg.outputs.frame import Frame
@@ -70,7 +70,7 @@ class Layout:
         runs, label = self._runs[index], int(self._segments.classes[index])
         yaw, pitch = shapes.centre(runs, self.frame)
         box = measurements.boxes.get(index) if measurements else None
-        return Instance(
+        instance = Instance(
             id=index - FIRST_INSTANCE + 1,
             label=self._classes[label],
             class_id=label,
@@ -83,12 +83,14 @@ class Layout:
             pitch=pitch,
             yaw_range=shapes.yaw_range(runs, self.frame),
             pitch_range=shapes.pitch_range(runs, self.frame),
-            polygons=outlines.rings(index),
+            polygons=[],
             area_m2=round(measurements.areas[index], 4) if measurements else None,
             center_m=box.center if box else None,
             width_m=box.width if box else None,
             height_m=box.height if box else None,
         )
+        # Validating thousands of vertices would hold the interpreter's lock for nothing.
+        return instance.model_copy(update={"polygons": outlines.rings(index)})
 
     @cached_property
     def _runs(self) -> dict[int, Runs]:
