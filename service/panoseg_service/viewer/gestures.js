@@ -1,15 +1,20 @@
-// Mouse, touch and keyboard on the canvas, as calls to drag, zoom, point and pick.
+// Mouse, touch and keyboard on the canvas, as calls to drag, zoom, point, aim and pick.
+// A position is in CSS pixels. Where it is left out, the keyboard's aim is meant.
 
 const KEY_STEP = 48;
-const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOMS = { "+": 1.25, "=": 1.25, "-": 0.8 };
 
-export function listen(canvas, { drag, zoom, point, pick }) {
+export function listen(canvas, { drag, zoom, point, aim, pick }) {
   const pressed = new Map();
   const position = (event) => [event.offsetX, event.offsetY];
-  const middle = () => [canvas.clientWidth / 2, canvas.clientHeight / 2];
   const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
   let travelled = 0;
+
+  let usingKeyboard = false;
+  addEventListener("keydown", () => (usingKeyboard = true), true);
+  addEventListener("pointerdown", () => (usingKeyboard = false), true);
+  canvas.onfocus = () => usingKeyboard && aim(0, 0);
 
   canvas.onpointerdown = (event) => {
     if (event.button) return;
@@ -23,8 +28,12 @@ export function listen(canvas, { drag, zoom, point, pick }) {
     point(now);
     if (!before) return;
     const other = [...pressed.values()].find((finger) => finger !== before);
-    if (other) zoom(distance(now, other) / distance(before, other) || 1);
     drag((now[0] - before[0]) / pressed.size, (now[1] - before[1]) / pressed.size);
+    if (other)
+      zoom(
+        distance(now, other) / distance(before, other) || 1,
+        now.map((at, axis) => (at + other[axis]) / 2),
+      );
     travelled += distance(before, now);
     pressed.set(event.pointerId, now);
   };
@@ -36,15 +45,15 @@ export function listen(canvas, { drag, zoom, point, pick }) {
 
   canvas.onwheel = (event) => {
     event.preventDefault();
-    zoom(Math.exp(-event.deltaY / (event.ctrlKey ? 100 : 600)));
+    zoom(Math.exp(-event.deltaY / (event.ctrlKey ? 100 : 600)), position(event));
   };
   canvas.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key in ARROWS) drag(...ARROWS[event.key].map((sign) => sign * KEY_STEP));
+    if (event.key in ARROWS) aim(...ARROWS[event.key].map((sign) => sign * (event.shiftKey ? KEY_STEP / 6 : KEY_STEP)));
     else if (event.key in ZOOMS) zoom(ZOOMS[event.key]);
-    else if (event.key === "Enter") pick(middle());
+    else if (event.key === "Enter") pick();
     else return;
     event.preventDefault();
-    point(middle());
+    aim(0, 0);
   };
 }

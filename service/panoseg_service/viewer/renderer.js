@@ -1,9 +1,10 @@
 // Draws the photo under its labels with WebGL 2.
 
 import { FRAGMENT, VERTEX } from "./shaders.js";
+import { RADIANS } from "./sphere.js";
 
 const TEXTURES = ["photo", "labels", "palette"];
-const radians = (...angles) => angles.map((angle) => (angle * Math.PI) / 180);
+const radians = (...angles) => angles.map((angle) => angle * RADIANS);
 
 export class Renderer {
   constructor(canvas) {
@@ -60,6 +61,7 @@ export class Renderer {
     gl.uniform2f(this.#uniform("middle"), canvas.width / 2, canvas.height / 2);
     gl.uniform2fv(this.#uniform("looking"), radians(camera.yaw, camera.pitch));
     gl.uniform4fv(this.#uniform("bounds"), radians(yawRange[0], pitchRange[1], yawRange[1], pitchRange[0]));
+    gl.uniformMatrix3fv(this.#uniform("pose"), false, camera.pose.axes.flat());
     gl.uniform1f(this.#uniform("scale"), (camera.scale * canvas.width) / canvas.clientWidth);
     gl.uniform1f(this.#uniform("opacity"), opacity);
     gl.uniform1i(this.#uniform("isFlat"), camera.flat);

@@ -12,6 +12,7 @@ const vec3 BACKGROUND = vec3(12, 14, 18) / 255.0;
 uniform sampler2D photo, labels, palette;
 uniform vec2 middle, looking;
 uniform vec4 bounds;  // left, top, right, bottom; all angles are in radians
+uniform mat3 pose;  // its columns are the photo's axes
 uniform float scale, opacity;
 uniform bool isFlat;
 out vec4 color;
@@ -20,7 +21,9 @@ vec2 direction(vec2 offset) {
   if (isFlat) return looking + offset;
   float ahead = cos(looking.y) - offset.y * sin(looking.y);
   float z = sin(looking.y) + offset.y * cos(looking.y);
-  return vec2(looking.x + atan(offset.x, ahead), atan(z, length(vec2(offset.x, ahead))));
+  vec2 heading = vec2(sin(looking.x), cos(looking.x));
+  vec3 ray = vec3(ahead * heading + offset.x * vec2(heading.y, -heading.x), z) * pose;
+  return vec2(atan(ray.x, ray.y), atan(ray.z, length(ray.xy)));
 }
 
 vec4 colorOf(float id) {
@@ -58,7 +61,8 @@ void main() {
   vec2 offset = (gl_FragCoord.xy - middle) / scale;
   vec2 angles = direction(offset);
   vec2 span = bounds.zw - bounds.xy;
-  vec2 uv = (vec2(mod(angles.x + PI, 2.0 * PI) - PI, angles.y) - bounds.xy) / span;
+  if (span.x > 2.0 * PI - 1e-4) angles.x = mod(angles.x + PI, 2.0 * PI) - PI;
+  vec2 uv = (angles - bounds.xy) / span;
   // The level of detail is set by hand, because the jump in uv at the seam would blur a line down it.
   float magnification = scale * span.x / float(textureSize(photo, 0).x);
   vec3 picture = textureLod(photo, uv, -log2(magnification) - 0.3).rgb;

@@ -1,34 +1,46 @@
-// One thing at a time is asked of the server, with its progress or its error shown over the stage.
+// Work that waits on the server. Tasks run side by side, each with its own progress and its own error.
 
-import { byId } from "./dom.js";
+import { element } from "./dom.js";
+import { dismiss, notify } from "./notices.js";
 
-let current;
-byId("cancel").onclick = () => current.abort();
-byId("dismiss").onclick = () => showError(null);
+const running = new Map();
 
-export function showError(error) {
-  byId("error").hidden = !error;
-  byId("error-text").textContent = error?.message ?? "";
-}
+export const isRunning = (topic) => running.has(topic);
 
-/** Run `work(signal, report)` in place of whatever was running. `report(text, share)` moves the progress bar. */
-export async function runTask(work) {
-  current?.abort();
-  const task = (current = new AbortController());
-  const bar = document.querySelector("progress");
+/**
+ * Run `work({ signal, report })` in place of the task on the same topic, if there is one.
+ * `report(text, share)` shows its progress, and `explain(error)` gives `{ text, actions }` for its failure.
+ */
+export async function runTask(topic, work, explain = (error) => ({ text: error.message })) {
+  running.get(topic)?.abort();
+  const controller = new AbortController();
+  const { signal } = controller;
+  const finish = () => {
+    running.delete(topic);
+    dismiss(topic);
+  };
+  running.set(topic, controller);
+  signal.addEventListener("abort", finish);
+  dismiss(topic);
+
+  const bar = element("progress", { ariaLabel: "Progress" });
+  let notice;
   const report = (text, share) => {
-    if (task.signal.aborted) return;
-    byId("progress").hidden = false;
-    byId("progress-text").textContent = text;
+    if (signal.aborted) return;
+    notice ??= notify(topic, text, { kind: "progress", actions: { Cancel: () => controller.abort() } });
+    notice.querySelector("p").textContent = text;
+    notice.append(bar);
     if (share === undefined) bar.removeAttribute("value");
     else bar.value = share;
   };
-  showError(null);
+
   try {
-    await work(task.signal, report);
+    await work({ signal, report });
+    if (!signal.aborted) finish();
   } catch (error) {
-    if (!task.signal.aborted) showError(error);
-  } finally {
-    if (task === current) byId("progress").hidden = true;
+    if (signal.aborted) return;
+    finish();
+    const { text, actions } = explain(error);
+    notify(topic, text, { kind: "error", actions });
   }
 }
