@@ -12,7 +12,7 @@ from panoseg.backends.runtime import Runtime
 from panoseg.checkpoint import Checkpoint
 from panoseg.errors import ModelError
 from panoseg.networks import Network, build
-from panoseg.networks.encoders import Encoder, SamEncoder
+from panoseg.networks.encoders import DinoEncoder, Encoder, SamEncoder
 from panoseg.networks.panosamic import PanoSAMic, PanoSAMicConfig
 from panoseg.options import BackendName
 
@@ -26,6 +26,8 @@ def frozen_encoder(config: PanoSAMicConfig, runtime: Runtime) -> Encoder:
     if encoder is None:
         encoder = config.empty_encoder()
         encoder.load_pretrained()
+        if runtime.int8 and isinstance(encoder, DinoEncoder):
+            encoder.use_int8()
         for layer in encoder.modules():
             if isinstance(layer, nn.Linear):  # Autocast would otherwise convert these weights on every call.
                 layer.to(runtime.dtype)

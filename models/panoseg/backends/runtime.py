@@ -23,13 +23,17 @@ class Runtime:
     device: torch.device
     dtype: torch.dtype  # of matrix products; residuals and norms are always float32
     exact: bool  # whether every row of SAM's padding is computed
+    int8: bool = False  # whether DINOv2's linear layers multiply integers
 
     @classmethod
     def choose(cls, device: str = "auto", precision: Precision = "auto") -> "Runtime":
         if precision not in get_args(Precision):
             raise DeviceError(f"precision must be one of {', '.join(get_args(Precision))}, not {precision!r}")
         chosen = _working_device(device)
-        return cls(chosen, _native_dtype(chosen) if precision == "auto" else DTYPES[precision], precision == "fp32")
+        if precision != "auto":
+            return cls(chosen, DTYPES[precision], exact=precision == "fp32")
+        int8 = chosen.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        return cls(chosen, _native_dtype(chosen), exact=False, int8=int8)
 
     @property
     def on_gpu(self) -> bool:

@@ -1,14 +1,22 @@
-"""DINOv2 for one fixed image size."""
+"""DINOv2's encoder."""
+
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from panoseg import catalog, hub
+from panoseg.networks.encoders import int8
 from panoseg.networks.encoders.attention import attention
-from panoseg.networks.encoders.vit import PIXELS_PER_TOKEN, Block, EncoderSpec, PatchEmbedding
+from panoseg.networks.encoders.squeeze import bands_of
+from panoseg.networks.encoders.vit import PIXELS_PER_TOKEN, Block, EncoderSpec, PatchEmbedding, read_picture
 from panoseg.networks.weights import pretrained
 
 PATCH = 14
+# The side of the square of tokens that DINOv2 learnt its positions on.
+LEARNT_SIDE = 37
+CALIBRATION_SIZE = (192, 384)
 
 
 class DinoBlock(Block):
@@ -18,35 +26,65 @@ class DinoBlock(Block):
 
 
 class DinoEncoder(nn.Module):
-    """Shrinks images by 14/16, so that its token grid is the same as SAM's."""
+    """Shrinks images by 14/16, so that its token grid is the same as SAM's.
 
-    def __init__(self, spec: EncoderSpec, size: tuple[int, int]) -> None:
+    It is made for panoramas of one size, whose poles it may squeeze. A picture of any other size is encoded whole.
+    """
+
+    def __init__(self, spec: EncoderSpec, size: tuple[int, int], squeezed: bool = False) -> None:
         super().__init__()
         self.spec = spec
         self.grid = (size[0] // PIXELS_PER_TOKEN, size[1] // PIXELS_PER_TOKEN)
+        self.bands = bands_of(self.grid, PATCH) if squeezed else []
+        self._band_modules = nn.ModuleList(self.bands)
         self.patches = PatchEmbedding(PATCH, spec.width)
+        self.learnt_positions = nn.Parameter(torch.zeros(1, spec.width, LEARNT_SIDE, LEARNT_SIDE))
         self.positions = nn.Parameter(torch.zeros(1, *self.grid, spec.width))
         self.class_token = nn.Parameter(torch.zeros(1, 1, spec.width))
         self.blocks = nn.ModuleList(DinoBlock(spec) for _ in range(spec.blocks))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        images = F.interpolate(images, (self.grid[0] * PATCH, self.grid[1] * PATCH), mode="bicubic")
-        x = (self.patches(images) + self.positions).flatten(1, 2)
-        x = torch.cat([self.class_token.expand(x.shape[0], -1, -1), x], dim=1)  # [N, 1 + h w, C]
-        taps = []
+        grid = (images.shape[2] // PIXELS_PER_TOKEN, images.shape[3] // PIXELS_PER_TOKEN)
+        x = self._embed(F.interpolate(images, (grid[0] * PATCH, grid[1] * PATCH), mode="bicubic"), grid)
+        x = torch.cat([self.class_token.expand(x.shape[0], -1, -1), x], dim=1)  # [N, 1 + tokens, C]
+        maps = []
         for index, block in enumerate(self.blocks):
             x = block(x)
             if index in self.spec.tapped:
-                taps.append(x[:, 1:].unflatten(1, self.grid))
-        return taps
+                maps.append(self._as_map(x[:, 1:], grid))
+        return maps
+
+    def _embed(self, images: Tensor, grid: tuple[int, int]) -> Tensor:
+        if not (self.bands and grid == self.grid):
+            positions = self.positions if grid == self.grid else _resized(self.learnt_positions, grid)
+            return torch.flatten(self.patches(images) + positions, 1, 2)
+        with torch.autocast(images.device.type, enabled=False):
+            bands = [self.patches(band.pixels(images)) + band.positions(self.positions) for band in self.bands]
+        return torch.cat([band.flatten(1, 2) for band in bands], dim=1)
+
+    def _as_map(self, tokens: Tensor, grid: tuple[int, int]) -> Tensor:
+        if not (self.bands and grid == self.grid):
+            return torch.unflatten(tokens, 1, grid)
+        # A few of DINOv2's tokens are far longer than the rest, and would drown the neighbours that they are mixed with.
+        parts = F.layer_norm(tokens, tokens.shape[-1:]).split([len(band.rows) * band.kept for band in self.bands], 1)
+        return torch.cat([band.restore(part).float() for band, part in zip(self.bands, parts, strict=True)], dim=1)
+
+    def use_int8(self) -> None:
+        """Multiply in 8-bit integers from now on. The integer weights are made once, and cached on disk."""
+
+        def quantise() -> dict[str, Tensor]:
+            picture = read_picture(catalog.BUNDLED / "sample.jpg", CALIBRATION_SIZE)
+            return int8.quantised_state(self.blocks, partial(self, picture))
+
+        int8.use_int8(self.blocks, hub.cached_tensors(f"{self.spec.repo}-int8", quantise))
 
     def load_pretrained(self) -> None:
         source = pretrained(self.spec.repo)
         positions = source["embeddings.position_embeddings"]
-        side = round((positions.shape[1] - 1) ** 0.5)
-        square = positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)  # [1, C, side, side]
+        square = positions[:, 1:].unflatten(1, (LEARNT_SIDE, LEARNT_SIDE)).permute(0, 3, 1, 2)
         state = {
-            "positions": F.interpolate(square, self.grid, mode="bicubic").permute(0, 2, 3, 1).contiguous(),
+            "learnt_positions": square,
+            "positions": _resized(square, self.grid),
             "class_token": source["embeddings.cls_token"] + positions[:, :1],
         }
         for part in ("weight", "bias"):
@@ -55,6 +93,10 @@ class DinoEncoder(nn.Module):
                 block = _block_state(source, f"encoder.layer.{index}", part)
                 state |= {f"blocks.{index}.{name}.{part}": tensor for name, tensor in block.items()}
         self.load_state_dict(state, assign=True)
+
+
+def _resized(positions: Tensor, grid: tuple[int, int]) -> Tensor:
+    return F.interpolate(positions, grid, mode="bicubic").permute(0, 2, 3, 1).contiguous()  # [1, h, w, C]
 
 
 def _block_state(source: dict[str, Tensor], layer: str, part: str) -> dict[str, Tensor]:

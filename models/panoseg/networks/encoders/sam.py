@@ -6,16 +6,12 @@ picture and barely depend on it: after `reuse_padding`, they come from a stand-i
 
 from pathlib import Path
 
-import numpy as np
 import torch
-from PIL import Image
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from panoseg import hub
-from panoseg.files import atomic_path
 from panoseg.networks.encoders.relative_attention import relative_attention
-from panoseg.networks.encoders.vit import Block, EncoderSpec, PatchEmbedding
+from panoseg.networks.encoders.vit import Block, EncoderSpec, PatchEmbedding, read_picture
 from panoseg.networks.weights import pretrained, renamed
 
 SIZE = (512, 1024)
@@ -125,20 +121,16 @@ class SamEncoder(nn.Module):
         """Compute only the rows that share a window with the picture from now on. The rest are cached on disk."""
         if self.rows != SIDE:
             return
-        path = hub.cache_folder() / f"{Path(self.spec.repo).name}-padding-{LIVE_ROWS}.safetensors"
-        if not path.exists():
-            with atomic_path(path) as partial:
-                save_file(self._stand_in_padding(), partial)
-        for name, tensor in load_file(path, device=str(self.positions.device)).items():
+        device = self.positions.device
+        dtype = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else torch.float32
+        for name, tensor in hub.cached_tensors(f"{self.spec.repo}-padding-{dtype}", self._stand_in_padding).items():
             index, buffer = name.split(".")
-            setattr(self.blocks[int(index)], buffer, tensor)
+            setattr(self.blocks[int(index)], buffer, tensor.to(device))
         self.rows = LIVE_ROWS
 
     @torch.no_grad()
     def _stand_in_padding(self) -> dict[str, Tensor]:
-        with Image.open(STAND_IN) as picture:
-            image = torch.from_numpy(np.array(picture.convert("RGB"))).permute(2, 0, 1)
-        x = self.embed(image[None].to(self.positions))
+        x = self.embed(read_picture(STAND_IN, SIZE).to(self.positions))
         padding = {}
         for index, block in enumerate(self.blocks):
             before, x = x, block(x)

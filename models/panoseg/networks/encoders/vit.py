@@ -1,9 +1,12 @@
 """What SAM's and DINOv2's vision transformers have in common."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor, nn
 
 # ImageNet's, which every backbone here was trained with.
@@ -36,6 +39,13 @@ ENCODERS = {
     "dinov2-small": EncoderSpec("facebook/dinov2-small", 384, 12, 6),
     "dinov2-base": EncoderSpec("facebook/dinov2-base", 768, 12, 12),
 }
+
+
+def read_picture(path: Path, size: tuple[int, int]) -> Tensor:
+    """One of the package's own pictures, as an encoder's input [1, 3, H, W]."""
+    with Image.open(path) as picture:
+        pixels = np.array(picture.convert("RGB").resize(size[::-1], Image.Resampling.LANCZOS))
+    return torch.from_numpy(pixels).permute(2, 0, 1)[None].float()
 
 
 class PatchEmbedding(nn.Module):
