@@ -18,12 +18,12 @@ from harness import check, report
 from panoseg import checkpoint
 from panoseg.backends.pytorch import TorchBackend
 from panoseg.backends.runtime import Runtime
-from panoseg_training.augment import rolled
+from panoseg_training.augmentation.transforms import rolled
 from panoseg_training.datasets import open_dataset
-from panoseg_training.features import feature_path, read_features, write_features
-from panoseg_training.metrics import Scores, confusion
+from panoseg_training.datasets.loading import Sample, load_sample
+from panoseg_training.evaluation.metrics import Scores, confusion
+from panoseg_training.loop.feature_cache import feature_path, read_features, write_features
 from panoseg_training.recipe import Cache, Data
-from panoseg_training.samples import Sample, load_sample
 
 RUNTIME = Runtime.choose("cpu")
 RGB, DEPTH, NORMALS = "RGB alone", "depth", "depth and normals"

@@ -19,8 +19,7 @@ import panoseg
 from harness import check, distance, report, seconds
 from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
-from panoseg.networks import PanoSAMicConfig
-from panoseg.networks.encoders import ENCODERS
+from panoseg.networks.encoders import ENCODERS, EncoderConfig
 from peers import ROOM_UPLOADS, padded_views, seeded_head
 
 TARGET_MS = {1: 25, 3: 65}  # for ViT-H on an H100
@@ -51,7 +50,7 @@ def peer_milliseconds(sam: SamModel, options: argparse.Namespace) -> float:
     peer, views = sam.vision_encoder.to(exact.device), padded_views(ROOM_UPLOADS[0]).to(exact.device)
     image = panoseg.load("indoor", device="cpu").prepare(ROOM_UPLOADS[0]).images.to(exact.device)
     with exact.computing():
-        ours = peer.neck(frozen_encoder(PanoSAMicConfig(options.encoder, 1), exact)(image)[-1])
+        ours = peer.neck(frozen_encoder(EncoderConfig(options.encoder, padded=True), exact)(image)[-1])
         error = distance(ours.cpu().numpy(), peer(views[:1])[0].cpu().numpy())
     check("exact encoder against transformers", error, at_most=1e-4)
     peer, views = torch.compile(peer.to(tuned.dtype), disable=not tuned.on_gpu), views.to(tuned.dtype)

@@ -7,6 +7,7 @@ is prompted as the PanoSAMic authors prompt it; a PHOTO.npz beside a photo repla
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,8 @@ def reference_masks(photo: Path) -> torch.Tensor:
             for key in ("segmentation", "predicted_iou", "stability_score")
         )
         found.append(merge.Masks(masks.float() - 0.5, iou, stability))
-    return merge.across_views(*found).logits > 0
+    first, second = found
+    return merge.across_views(first, replace(second, logits=second.logits.roll(512, -1))).logits > 0
 
 
 def main(photos: list[Path]) -> None:

@@ -6,22 +6,23 @@ import torch
 import panoseg
 from panoseg import checkpoint
 from panoseg.catalog import STANFORD2D3DS_CLASSES
-from panoseg.networks import PanoSAMicConfig, RelSF4PassConfig, build
+from panoseg.networks import CompactConfig, RelSF4PassConfig, RelSideConfig
 
 
-def write_tiny(path, modalities, **settings):
+def write_tiny(path, modalities, side=None, **settings):
     """The real DINOv2-small on a 64 x 128 grid, under a seeded head: quick, and its labels follow the picture."""
     shape = {"size": (64, 128), "projection": 16, "neck_widths": (16, 16), "decoder_width": 16}
-    config = PanoSAMicConfig("dinov2-small", 13, modalities, **shape, **settings)
+    config = CompactConfig("dinov2-small", 13, modalities, **shape, **settings)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        network = build(config).eval().requires_grad_(False)
-        blocks = 255 * torch.rand(1, modalities, 3, 4, 8)
+        network = config.build().eval().requires_grad_(False)
+        side = side and checkpoint.Checkpoint(side, STANFORD2D3DS_CLASSES, side.build().state_dict())
+        images = (255 * torch.rand(1, modalities, 3, 4, 8)).repeat_interleave(16, -1).repeat_interleave(16, -2)
     # With no favourite class, each photo's labels are unlike any other's.
-    logits = network.head(network.encode(blocks.repeat_interleave(16, -1).repeat_interleave(16, -2)))
-    network.head.decoder.classifier.bias -= logits.mean((0, 2, 3))
+    logits = network.training_logits(images, config.frozen.encode(config.frozen.encoder.load(), images))
+    network.classifier.bias -= logits.mean((0, 2, 3))
     checkpoint.write(
-        checkpoint.Checkpoint(config, STANFORD2D3DS_CLASSES, network.head.state_dict(), "Apache-2.0"), path
+        checkpoint.Checkpoint(config, STANFORD2D3DS_CLASSES, network.state_dict(), "Apache-2.0", side), path
     )
     return path
 
@@ -40,7 +41,7 @@ def tiny_depth_checkpoint(tmp_path_factory):
 def tiny_sided_checkpoint(tmp_path_factory):
     """Built as the bundled models are."""
     path = tmp_path_factory.mktemp("models") / "tiny-sided.safetensors"
-    return write_tiny(path, modalities=3, second_view="staggered", norms="token", depth_side_width=4)
+    return write_tiny(path, 1, RelSideConfig(13, (16, 32), width=4), second_view="staggered", norms="token")
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +50,7 @@ def tiny_rel_checkpoint(tmp_path_factory):
     config = RelSF4PassConfig(3, size=(128, 256), backbone="resnet-18", **shape)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        state = build(config).trained.state_dict()
+        state = config.build().state_dict()
     path = tmp_path_factory.mktemp("models") / "tiny-rel.safetensors"
     checkpoint.write(checkpoint.Checkpoint(config, ("a", "b", "c"), state), path)
     return path

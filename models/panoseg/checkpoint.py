@@ -1,11 +1,11 @@
 """Reading and writing trained weights.
 
 Ours are one safetensors file whose metadata holds, under "panoseg", a `Description` as JSON. The PanoSAMic authors'
-safetensors and .pth files are read too.
+safetensors and .pth files are read too. Files of earlier formats are migrated here, and nothing else knows of them.
 """
 
 import pickle
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,59 +18,105 @@ from torch import Tensor
 from panoseg import catalog
 from panoseg.errors import ModelError
 from panoseg.files import atomic_path
-from panoseg.networks import ARCHITECTURES, Config, architecture_of
-from panoseg.networks.panosamic import PanoSAMicConfig, released
+from panoseg.networks import ARCHITECTURES, Config, WithDepthConfig
+from panoseg.networks.panosamic import released
+from panoseg.networks.weights import renamed
 
-# Version 2 added config fields, whose defaults are what version 1 meant.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A network's settings and tensors. A model that takes optional depth has a second one, its depth side."""
+
     config: Config
     classes: tuple[str, ...]
     state: dict[str, Tensor]
     licence: str = ""
+    depth_side: "Checkpoint | None" = None
 
     def __post_init__(self) -> None:
-        if len(self.classes) != self.config.classes:
+        if len(self.classes) != self.whole_config.classes:
             raise ValueError(f"{len(self.classes)} class names were given for {self.config.classes} classes")
+
+    @property
+    def architecture(self) -> str:
+        return {config: name for name, config in ARCHITECTURES.items()}[type(self.config)]
+
+    @property
+    def whole_config(self) -> Config:
+        return WithDepthConfig(self.config, self.depth_side.config) if self.depth_side else self.config
+
+    @property
+    def whole_state(self) -> dict[str, Tensor]:
+        if not self.depth_side:
+            return self.state
+        return renamed(self.state, {"^": "rgb."}) | renamed(self.depth_side.state, {"^": "side."})
 
 
 class Description(BaseModel):
     """Everything about a model but its tensors. Checkpoints and exports both store one."""
 
-    format_version: int
+    format_version: int = FORMAT_VERSION
     architecture: str
     config: dict[str, Any]
     classes: tuple[str, ...]
-    licence: str
+    licence: str = ""
+    depth_side: "Description | None" = None
 
 
-def describe(checkpoint: Checkpoint) -> str:
+def describe(model: Checkpoint) -> Description:
     return Description(
-        format_version=FORMAT_VERSION,
-        architecture=architecture_of(checkpoint.config),
-        config=asdict(checkpoint.config),
-        classes=checkpoint.classes,
-        licence=checkpoint.licence,
-    ).model_dump_json()
+        architecture=model.architecture,
+        config=vars(model.config),
+        classes=model.classes,
+        licence=model.licence,
+        depth_side=describe(model.depth_side) if model.depth_side else None,
+    )
 
 
 def from_description(text: str, state: dict[str, Tensor]) -> Checkpoint:
     description = Description.model_validate_json(text)
     if description.format_version > FORMAT_VERSION:
         raise ValueError(f"its format version is {description.format_version}: upgrade panoseg to read it")
-    config_type, _ = ARCHITECTURES[description.architecture]
-    config: Config = TypeAdapter(config_type).validate_python(description.config)
-    return Checkpoint(config, description.classes, state, description.licence)
+    return _assemble(*(_from_format_2(description, state) if description.format_version < 3 else (description, state)))
 
 
-def write(checkpoint: Checkpoint, path: Path) -> None:
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in checkpoint.state.items()}
+def _assemble(description: Description, state: dict[str, Tensor]) -> Checkpoint:
+    def part(prefix: str) -> dict[str, Tensor]:
+        return {name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)}
+
+    config = TypeAdapter(ARCHITECTURES[description.architecture]).validate_python(description.config)
+    side = _assemble(description.depth_side, part("side.")) if description.depth_side else None
+    return Checkpoint(config, description.classes, part("rgb.") if side else state, description.licence, side)
+
+
+def _from_format_2(old: Description, state: dict[str, Tensor]) -> tuple[Description, dict[str, Tensor]]:
+    """There, "panosamic" also meant the compact network and its depth side. Format 1 only lacks some settings."""
+    if old.architecture != "panosamic":
+        return old, state
+    config = dict(old.config)
+    if old.licence == catalog.RELEASED_LICENCE:  # This is an export of a released head.
+        config["normal_axes"] = "unknown"
+    if config.get("projection") is None:
+        return old.model_copy(update={"config": config}), state
+
+    names, side = {r"^decoder\.": ""}, None
+    if width := config.get("depth_side_width"):
+        size, threshold = [length // 4 for length in config["size"]], config["depth_threshold_m"]
+        settings = {"classes": config["classes"], "size": size, "width": width, "depth_threshold_m": threshold}
+        settings["modalities"], config["modalities"] = config["modalities"], 1
+        side = Description(architecture="depth-side", config=settings, classes=old.classes)
+        names |= {"^": "rgb.", r"^rgb\.depth_side\.": "side."}
+    new = old.model_copy(update={"architecture": "compact", "config": config, "depth_side": side})
+    return new, renamed(state, names)
+
+
+def write(model: Checkpoint, path: Path) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.whole_state.items()}
     with atomic_path(path) as partial:
         # save_file would let no other user read it, such as the one in a container.
-        partial.write_bytes(save(tensors, metadata={"panoseg": describe(checkpoint)}))
+        partial.write_bytes(save(tensors, metadata={"panoseg": describe(model).model_dump_json()}))
 
 
 def open_model(model: str) -> Checkpoint:
@@ -79,9 +125,11 @@ def open_model(model: str) -> Checkpoint:
     found = read(catalog.locate(name))
     if threshold is None:
         return found
-    if not isinstance(found.config, PanoSAMicConfig):
+    reader = found.depth_side or found
+    if "depth_threshold_m" not in vars(reader.config):
         raise ModelError(f"{name} is not a PanoSAMic model, and has no depth threshold")
-    return replace(found, config=replace(found.config, depth_threshold_m=threshold))
+    reader = replace(reader, config=reader.config.changed(depth_threshold_m=threshold))
+    return replace(found, depth_side=reader) if found.depth_side else reader
 
 
 def read(path: Path) -> Checkpoint:

@@ -14,16 +14,8 @@ from panoseg.backends import Backend
 from panoseg.backends.loading import open_backend
 from panoseg.backends.runtime import Runtime
 from panoseg.errors import InferenceError, InputError
-from panoseg.geometry.rel import NO_GRAVITY, shows_gravity
 from panoseg.inputs import Limits, Panorama, Source, read_panorama
-from panoseg.networks import (
-    MODALITIES,
-    PanoSAMicConfig,
-    RelSF4PassConfig,
-    needed_modalities,
-    network_input,
-    sam_encoder,
-)
+from panoseg.networks import MODALITIES
 from panoseg.options import DEFAULT_MODEL, BackendName, Precision, SegmentOptions
 from panoseg.outputs import Segmentation
 from panoseg.refine.proposals import Proposer
@@ -35,7 +27,8 @@ class Job:
 
     panorama: Panorama
     refine: bool
-    images: Tensor  # [M, 3, H, W], of the modalities that the model will use
+    images: Tensor  # [M, 3, H, W]: the network's input
+    modalities: tuple[str, ...]  # the uploads that it was made from
     warnings: tuple[str, ...]
     decode_ms: float
 
@@ -44,25 +37,27 @@ class Job:
 class Prediction:
     job: Job
     result: Segmentation
-    last_tap: Tensor | None  # SAM's, kept on the device for `refine`
+    sam_features: Tensor | None  # kept on the device for `refine`
 
 
 class Segmenter:
     """A loaded model. `segment` does everything; a server calls its three steps itself, to batch and overlap them."""
 
     def __init__(self, name: str, heads: Sequence[Callable[[], Backend]], runtime: Runtime, limits: Limits) -> None:
-        """Each of `heads` takes one more modality than the one before. All but the first load when first needed.
+        """A model is usually one head. In a set of heads, each takes one more modality than the one before it.
 
-        A head with optional modalities stands for several.
+        All but the first head load when they are first needed.
         """
         first = heads[0]()
-        needed = needed_modalities(first.config)
-        optional = first.config.modalities - needed
-        self._heads = dict(enumerate([heads[0]] * optional + list(heads), needed))
-        self._config, self._runtime = replace(first.config, modalities=max(self._heads)), runtime
+        config, most = first.config, first.config.modalities + len(heads) - 1
+        counts = range(config.needed_modalities, most + 1)
+        self._heads = {count: heads[max(0, count - config.modalities)] for count in counts}
+        self._config, self._runtime = config.changed(modalities=most) if heads[1:] else config, runtime
         self.name, self.backend, self.limits = name, first.name, limits
-        self.classes, self.licence, self.size = first.classes, first.licence, first.config.size
-        self.modalities, self.needed_modalities = MODALITIES[: self._config.modalities], MODALITIES[:needed]
+        self.classes, self.licence, self.size = first.classes, first.licence, config.size
+        self.derives_normals = config.derives_normals
+        self.modalities = MODALITIES[:most]
+        self.needed_modalities = MODALITIES[: min(counts[0], 2 if self.derives_normals else 3)]
         self.device, self.precision = str(runtime.device), first.precision
         self.max_batch = runtime.max_batch(self._config)
 
@@ -103,15 +98,15 @@ class Segmenter:
     ) -> Job:
         """Decode and check the inputs. This needs no device, and any number of threads may call it."""
         started, options = time.perf_counter(), SegmentOptions.of(options, **keywords)
-        count, unused = self._modalities_for(depth is not None, normals is not None)
+        self._modalities_for(depth is not None, normals is not None)  # A refusal need not wait for the decoding.
         panorama = read_panorama(rgb, depth, normals, options, size=self.size, limits=self.limits)
-        arrays = (panorama.rgb, panorama.depth, panorama.normals)[:count]
-        images = network_input(self._config, *(torch.tensor(array) for array in arrays))
-        warnings = panorama.warnings + unused
-        levels_depth = isinstance(self._config, RelSF4PassConfig) and count > 1
-        if levels_depth and not shows_gravity(torch.tensor(panorama.depth)):
-            warnings += (NO_GRAVITY,)
-        return Job(panorama, options.refine, images, warnings, _milliseconds_since(started))
+        if panorama.depth is None and "depth" in self.needed_modalities:
+            raise InputError("depth", f"the model {self.name} needs depth. {' '.join(panorama.warnings)}")
+        count, unused = self._modalities_for(panorama.depth is not None, panorama.normals is not None)
+        given = [torch.tensor(array) for array in (panorama.rgb, panorama.depth, panorama.normals)[:count]]
+        images = self._config.network_input(*given)[: max(count, min(self._heads))]
+        warnings = panorama.warnings + unused + (self._config.depth_warnings(given[1]) if count > 1 else ())
+        return Job(panorama, options.refine, images, MODALITIES[:count], warnings, _milliseconds_since(started))
 
     def predict(self, jobs: Sequence[Job]) -> list[Prediction]:
         """Run the network, on one batch for each head that the jobs need."""
@@ -123,14 +118,14 @@ class Segmenter:
 
     def refine(self, prediction: Prediction) -> Generator[None, None, Segmentation]:
         """Add SAM's proposals to a prediction, yielding between short steps of work on the device."""
-        proposer, last_tap, result = self._proposer, prediction.last_tap, prediction.result
+        proposer, sam_features, result = self._proposer, prediction.sam_features, prediction.result
         timings = dict(result.timings_ms)
-        if last_tap is None:
+        if sam_features is None:
             started = time.perf_counter()
-            last_tap = yield from proposer.encode(prediction.job.images[: len(self.needed_modalities)])
+            sam_features = yield from proposer.encode(prediction.job.images[: min(self._heads)])
             timings["refine_encoder"] = _milliseconds_since(started)
         started = time.perf_counter()
-        proposals = yield from proposer.propose(last_tap)
+        proposals = yield from proposer.propose(sam_features)
         timings["refine"] = _milliseconds_since(started)
         return replace(result, proposals=proposals.numpy(), timings_ms=timings)
 
@@ -141,17 +136,12 @@ class Segmenter:
         for count in self._heads if self._runtime.on_gpu else largest:
             blank = torch.zeros(1, count, 3, *self.size, device=self._runtime.device)
             self._heads[count]().warm_up(blank, self.max_batch)
-        if refine:
-            proposer = self._proposer
-            if sam_encoder(self._config) is None:
-                _ = proposer.encoder
+        if refine and not self._proposer.shares_encoder:
+            _ = self._proposer.encoder
 
     @cached_property
     def _proposer(self) -> Proposer:
-        config = self._config
-        if isinstance(config, PanoSAMicConfig) and sam_encoder(config):
-            return Proposer(self._runtime, config.encoder, config.staggered)
-        return Proposer(self._runtime)
+        return Proposer(self._runtime, self._config.frozen)
 
     def _modalities_for(self, has_depth: bool, has_normals: bool) -> tuple[int, tuple[str, ...]]:
         """How many modalities the network will take, and a warning for each upload that it will not."""
@@ -169,7 +159,7 @@ class Segmenter:
 
     def _run(self, head: Backend, jobs: Sequence[Job]) -> list[Prediction]:
         started = time.perf_counter()
-        logits, last_tap = head(self._runtime.upload(torch.stack([job.images for job in jobs])))
+        logits, sam_features = head(self._runtime.upload(torch.stack([job.images for job in jobs])))
         if not logits.sum().isfinite():
             raise InferenceError(f"the model {self.name} gave logits that are not finite at precision {self.precision}")
         # Each result owns its array, so that keeping one does not keep its whole batch.
@@ -183,11 +173,11 @@ class Segmenter:
                     model=self.name,
                     classes=self.classes,
                     logits=arrays[index],
-                    modalities=MODALITIES[: len(job.images)],
+                    modalities=job.modalities,
                     input_warnings=job.warnings,
                     timings_ms={"decode": job.decode_ms, "network": network_ms},
                 ),
-                last_tap[index].clone() if job.refine and last_tap is not None else None,
+                sam_features[index].clone() if job.refine and sam_features is not None else None,
             )
             for index, job in enumerate(jobs)
         ]

@@ -45,7 +45,7 @@ def test_a_decoder_export_runs_behind_pytorchs_encoder(tiny_depth_checkpoint, ro
 
 
 def test_rel_sf4pass_exports_whole(tiny_rel_checkpoint, room, tmp_path):
-    with pytest.raises(panoseg.ModelError, match="whole"):
+    with pytest.raises(panoseg.ModelError, match="export it whole"):
         export(tiny_rel_checkpoint, tmp_path / "export", part="decoder")
     export(tiny_rel_checkpoint, tmp_path / "export")
     assert_same_answers(tiny_rel_checkpoint, panoseg.load(tmp_path / "export", device="cpu"), room, 2)

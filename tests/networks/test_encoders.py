@@ -6,15 +6,14 @@ from PIL import Image
 from segment_anything.modeling.image_encoder import add_decomposed_rel_pos
 from transformers import Dinov2Model
 
-from panoseg.networks import PanoSAMicConfig
-from panoseg.networks.encoders import EncoderSpec, SamEncoder, attention, relative_attention
-from panoseg.networks.encoders.vit import DEVIATION, MEAN
+from panoseg.backends.runtime import Runtime
+from panoseg.networks.encoders import EncoderConfig, EncoderSpec, SamEncoder, attention, relative_attention
+from panoseg.networks.encoders.vit import DEVIATION, MEAN, read_picture
 
 
 @torch.inference_mode()
 def test_dinov2_matches_transformers(room):
-    encoder = PanoSAMicConfig("dinov2-small", 1, size=(128, 256)).empty_encoder()
-    encoder.load_pretrained()
+    encoder = EncoderConfig("dinov2-small", (128, 256)).load()
     image = torch.tensor(np.array(Image.open(room / "rgb.png").resize((256, 128)))).permute(2, 0, 1)[None].float()
 
     standardised = (image - torch.tensor(MEAN)[:, None, None]) / torch.tensor(DEVIATION)[:, None, None]
@@ -69,5 +68,21 @@ def test_sam_runs_in_bfloat16_on_a_float32_residual(tmp_path, monkeypatch):
     assert 0 < (tuned - exact)[:, :32].norm() / exact[:, :32].norm() < 0.02
 
 
-def test_an_encoder_has_no_values_until_they_are_loaded():
-    assert all(weight.is_meta for weight in PanoSAMicConfig("sam-vit-huge", 1).empty_encoder().parameters())
+@pytest.mark.skipif(not Runtime.choose("cpu").int8, reason="int8 needs an x86 CPU")
+@torch.inference_mode()
+def test_int8_and_squeezed_poles_keep_the_features_and_a_damaged_cache_is_rebuilt(room, tmp_path, monkeypatch):
+    monkeypatch.setenv("PANOSEG_CACHE", str(tmp_path))
+    image = read_picture(room / "rgb.png", (128, 256))
+
+    def features(squeezed=False, int8=False):
+        encoder = EncoderConfig("dinov2-small", (128, 256), squeezed=squeezed).load()
+        if int8:
+            encoder.use_int8()
+        return encoder(image)[-1]
+
+    exact, quantised = features(), features(int8=True)
+    assert 0.99 < F.cosine_similarity(quantised, exact, dim=-1).mean() < 1
+    assert 0.8 < F.cosine_similarity(features(squeezed=True), exact, dim=-1)[:, 3:5].mean() < 1
+    [cached] = tmp_path.iterdir()
+    cached.write_bytes(cached.read_bytes()[:1000])
+    assert torch.equal(features(int8=True), quantised)

@@ -3,29 +3,27 @@ from dataclasses import replace
 import pytest
 import torch
 
-from panoseg.networks import PanoSAMicConfig
-from panoseg.networks.panosamic import PanoSAMic
-from panoseg.networks.panosamic.edges import align_to_edges
-from panoseg.networks.panosamic.head import Head, SphericalBlend
+from panoseg.networks import CompactConfig, PanoSAMicConfig
+from panoseg.networks.compact.edges import align_to_edges
 
-NARROW = PanoSAMicConfig("dinov2-small", 5, size=(128, 256), projection=8, neck_widths=(8, 8), decoder_width=8)
+SHAPE = {"encoder": "dinov2-small", "classes": 5, "size": (128, 256), "neck_widths": (8, 8), "decoder_width": 8}
+PAPER, COMPACT = PanoSAMicConfig(**SHAPE), CompactConfig(**SHAPE, projection=8)
 
 
 @pytest.mark.parametrize(
-    "change",
+    "config",
     [
-        {"attention": "none", "taps": 1, "views": 1},
-        {"attention": "channel", "modalities": 2},
-        {"attention": "cbam", "blend_per_class": True},
-        {"projection": (4, 4, 8, 8), "modalities": 3},
-        {"projection": None},
+        replace(PAPER, attention="none", taps=1, views=1),
+        replace(COMPACT, attention="channel", modalities=2),
+        replace(COMPACT, attention="cbam", blend_per_class=True),
+        replace(COMPACT, projection=(4, 4, 8, 8), modalities=3),
+        PAPER,
     ],
 )
-def test_every_weight_of_each_ablation_learns(change):
+def test_every_weight_of_each_ablation_learns(config):
     torch.manual_seed(0)
-    config = replace(NARROW, **change)
-    head = Head(config)
-    logits = head(torch.randn(2, *config.taps_shape))
+    head = config.build()
+    logits = head.training_logits(None, torch.randn(2, *config.frozen.features_shape))
     assert logits.shape == (2, 5, 32, 64)
     logits.square().mean().backward()
     assert [name for name, weight in head.named_parameters() if not weight.grad.any()] == []
@@ -34,26 +32,25 @@ def test_every_weight_of_each_ablation_learns(change):
 @torch.no_grad()
 def test_a_released_head_runs_in_bfloat16():
     torch.manual_seed(0)
-    config = replace(NARROW, projection=None)
-    head, taps = Head(config), torch.randn(1, *config.taps_shape)
+    head, features = PAPER.build(), torch.randn(1, *PAPER.frozen.features_shape)
     with torch.autocast("cpu", torch.bfloat16):
-        tuned = head(taps)
+        tuned = head(None, features)
     assert tuned.dtype == torch.float32
-    assert 0 < (tuned - head(taps)).norm() / tuned.norm() < 0.02
+    assert 0 < (tuned - head(None, features)).norm() / tuned.norm() < 0.02
 
 
 @torch.no_grad()
-def test_a_narrow_head_hides_the_break_at_each_views_seam():
+def test_a_compact_head_hides_the_break_at_each_views_seam():
     torch.manual_seed(0)
     ramp = torch.linspace(0, 1, 128)[:, None].expand(1, 2, 8, 128, 5)  # each view jumps by 1 at its own seam
-    blended = SphericalBlend(NARROW)(ramp)
+    blended = COMPACT.build().blend_views(ramp)
     assert (blended - blended.roll(1, dims=2)).abs().max() < 0.1
 
 
-def test_a_staggered_networks_enlargement_has_no_seam():
-    enlarge = PanoSAMic(replace(NARROW, second_view="staggered")).enlarge
+def test_a_compact_networks_enlargement_has_no_seam():
+    enlarge = COMPACT.build().enlarge
     logits = torch.randn(1, 5, 32, 64, generator=torch.manual_seed(0))
-    torch.testing.assert_close(enlarge(logits.roll(7, -1)), enlarge(logits).roll(28, -1))
+    torch.testing.assert_close(enlarge(logits.roll(7, -1), None), enlarge(logits, None).roll(28, -1))
 
 
 @pytest.mark.parametrize("turn", [0, 12, 32])
@@ -75,4 +72,4 @@ def test_a_boundary_moves_onto_the_photos_edge_even_across_the_seam(turn):
 )
 def test_a_config_that_cannot_work_is_refused(change, named):
     with pytest.raises(ValueError, match=named):
-        replace(NARROW, **change)
+        replace(COMPACT, **change)

@@ -73,4 +73,4 @@ def test_the_uploads_pick_the_head_and_the_heads_share_an_encoder(requested, roo
 
     jobs = [segmenter.prepare(*uploads) for uploads in [(rgb, depth), (rgb,), (rgb, depth, normals), (rgb, depth)]]
     assert [len(prediction.result.modalities) for prediction in segmenter.predict(jobs)] == [2, 1, 3, 2]
-    assert len({id(head().network.encoder) for head in segmenter._heads.values()}) == 1
+    assert len({id(head().model.encoder) for head in segmenter._heads.values()}) == 1

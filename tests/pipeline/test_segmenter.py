@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -33,23 +34,33 @@ def test_a_batch_gives_each_panorama_its_own_answer(tiny_checkpoint):
 def test_an_rgb_model_says_what_it_left_unused(tiny_segmenter, room):
     result = tiny_segmenter.segment(room / "rgb.png", room / "depth_mm.png", room / "normals.png")
     assert result.modalities == ("rgb",)
-    assert [warning.split()[0] for warning in result.warnings] == ["depth", "normals"]
+    assert [warning.split()[0] for warning in result.input_warnings] == ["depth", "normals"]
 
 
-def test_a_model_that_needs_more_names_the_field(tiny_depth_checkpoint, room):
-    segmenter = panoseg.load(tiny_depth_checkpoint)
+def test_a_model_that_needs_more_names_the_field(tiny_depth_checkpoint, room, tmp_path):
+    found = checkpoint.read(tiny_depth_checkpoint)
+    checkpoint.write(replace(found, config=replace(found.config, normal_axes="unknown")), tmp_path / "m.safetensors")
+    segmenter = panoseg.load(tmp_path / "m.safetensors")
     for uploads, field in [((), "depth"), ((room / "depth_mm.png",), "normals")]:
         with pytest.raises(panoseg.InputError) as refusal:
             segmenter.segment(room / "rgb.png", *uploads)
         assert refusal.value.field == field
 
 
-def test_a_model_that_levels_depth_warns_when_it_cannot(tiny_rel_checkpoint, room):
-    segmenter = panoseg.load(tiny_rel_checkpoint)
-    assert segmenter.segment(room / "rgb.png", room / "depth_mm.png").warnings == ()
+def test_a_model_that_learnt_from_panosegs_normals_takes_them_from_depth(tiny_depth_checkpoint, room):
+    segmenter, uploads = panoseg.load(tiny_depth_checkpoint), (room / "rgb.png", room / "depth_mm.png")
+    derived, given = segmenter.prepare(*uploads), segmenter.prepare(*uploads, room / "normals.png")
+    assert (derived.images[2] - given.images[2]).abs().median() < 3
+    assert segmenter.segment(*uploads).modalities == ("rgb", "depth")
+
+
+@pytest.mark.parametrize("model", ["tiny_rel_checkpoint", "tiny_sided_checkpoint"])
+def test_a_model_that_levels_depth_warns_when_it_cannot(model, room, request):
+    segmenter = panoseg.load(request.getfixturevalue(model))
+    assert segmenter.segment(room / "rgb.png", room / "depth_mm.png").input_warnings == ()
     only_floor = np.array(Image.open(room / "depth_mm.png"))
     only_floor[:420] = 0
-    [warning] = segmenter.segment(room / "rgb.png", only_floor, depth_unit="mm").warnings
+    [warning] = segmenter.segment(room / "rgb.png", only_floor, depth_unit="mm").input_warnings
     assert "gravity" in warning
 
 
@@ -62,7 +73,7 @@ def test_a_cpu_warms_a_head_with_optional_depth_once(tiny_sided_checkpoint):
 
 def test_logits_that_are_not_finite_are_an_error(tiny_checkpoint, tmp_path, room):
     broken = checkpoint.read(tiny_checkpoint)
-    broken.state["decoder.classifier.bias"] = torch.full((13,), torch.nan)
+    broken.state["classifier.bias"] = torch.full((13,), torch.nan)
     checkpoint.write(broken, tmp_path / "broken.safetensors")
     with pytest.raises(panoseg.InferenceError, match="not finite"):
         panoseg.load(tmp_path / "broken.safetensors").segment(room / "rgb.png")

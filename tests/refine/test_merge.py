@@ -35,7 +35,8 @@ def test_modalities_keep_the_best_of_each_object():
 def test_views_keep_the_better_mask_then_the_larger_and_add_the_new():
     first = masks((1, 5), (6, 10), (11, 15), iou=[0.90, 0.95, 0.95])
     rolled = masks((21, 24), (26, 31), (31, 36), (18, 22), iou=[0.95, 0.945, 0.90, 0.9])
-    assert columns_of(merge.across_views(first, rolled)) == [
+    second = merge.Masks(rolled.logits.roll(20, -1), rolled.predicted_iou, rolled.stability)
+    assert columns_of(merge.across_views(first, second)) == [
         [1, 2, 3],
         [6, 7, 8, 9, 10],
         [11, 12, 13, 14],

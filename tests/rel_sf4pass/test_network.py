@@ -7,10 +7,11 @@ from torch.nn import functional as F
 
 from panoseg.errors import ModelError
 from panoseg.geometry.rel import hha_image, rel_image
-from panoseg.networks.rel_sf4pass import RelSF4Pass, RelSF4PassConfig, regions
+from panoseg.networks.rel_sf4pass import RelSF4PassConfig, regions
 from panoseg.networks.rel_sf4pass.backbones import build_backbone
 from panoseg.networks.rel_sf4pass.decoder import Decoder
 from panoseg.networks.rel_sf4pass.fusion import Fusion, Rectification
+from panoseg.networks.rel_sf4pass.network import RelSF4Pass
 
 SMALL = {"classes": 3, "size": (96, 192), "widths": (8, 8, 20, 16), "depths": (1, 1, 1, 1), "decoder_width": 8}
 
@@ -28,7 +29,7 @@ def pixels(*shape):
 
 
 def force_choices(network, choices):
-    network.trained.gate.choose.register_forward_hook(lambda *_: F.one_hot(torch.tensor(choices), 5).float())
+    network.gate.choose.register_forward_hook(lambda *_: F.one_hot(torch.tensor(choices), 5).float())
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +39,7 @@ def _seed():
 
 def test_parameter_counts_are_the_papers():
     with torch.device("meta"):
-        cmx = RelSF4Pass(RelSF4PassConfig(classes=13)).trained
+        cmx = RelSF4PassConfig(classes=13).build()
     assert [count(backbone) for backbone in cmx.backbones] == [24_196_288] * 2
     assert count(cmx.rectifications, cmx.fusions) == 16_591_880
     assert count(cmx.decoder) == 1_583_117
@@ -47,7 +48,7 @@ def test_parameter_counts_are_the_papers():
 
 @pytest.mark.parametrize("backbone", ["mit-b2", "resnet-18", "resnet-50"])
 def test_stage_by_stage_equals_the_whole_backbone(backbone):
-    stream = small(backbone).trained.backbones[0].eval()
+    stream = small(backbone).backbones[0].eval()
     image = torch.randn(2, 3, 51, 60)
     features = stream.embed(image)
     for index in range(4):
@@ -57,9 +58,9 @@ def test_stage_by_stage_equals_the_whole_backbone(backbone):
 
 def test_both_streams_start_from_imagenet_weights():
     network = RelSF4Pass(RelSF4PassConfig(classes=3, backbone="resnet-18"))
-    rgb, depth = (backbone.model.embedder.embedder for backbone in network.trained.backbones)
+    rgb, depth = (backbone.model.embedder.embedder for backbone in network.backbones)
     assert not torch.equal(rgb.convolution.weight, depth.convolution.weight)
-    network.load_pretrained()
+    network.initialise((), pretrained=True)
     assert torch.equal(rgb.convolution.weight, depth.convolution.weight)
     assert rgb.normalization.running_mean.abs().sum() > 0
 
@@ -137,8 +138,8 @@ def test_regions_cover_the_sphere_and_merge_by_log_sum_exp(height):
 @pytest.mark.parametrize("changes", [{"modalities": 1}, {"gate": False}, {}, {"backbone": "mit-b2"}], ids=str)
 def test_every_parameter_learns_and_panoramas_do_not_mix(changes):
     network = small(**changes)
-    modalities, side = network.config.modalities, network.config.region
-    logits = network.trained(pixels(3, modalities, 3, side, side))
+    modalities, side = network.config.modalities, network.config.crop
+    logits = network.cmx(pixels(3, modalities, 3, side, side))
     F.cross_entropy(logits, torch.randint(3, (3, side, side))).backward()
     assert [name for name, parameter in network.named_parameters() if parameter.grad is None] == []
 
@@ -153,7 +154,7 @@ def test_every_parameter_learns_and_panoramas_do_not_mix(changes):
 
 def test_gate_goes_from_soft_to_hard():
     network = small()
-    gate, streams = network.trained.gate, torch.randn(2, 6, 8, 13, 13)
+    gate, streams = network.gate, torch.randn(2, 6, 8, 13, 13)
     logits = gate.choose(gate.features(torch.cat(list(streams), 1)).mean((2, 3)))
     for epoch, temperature in [(1, 1), (34, 0.01 ** (1 / 3)), (100, 0.01), (200, 0.01)]:
         network.start_epoch(epoch)
@@ -171,13 +172,13 @@ def test_inference_skips_the_fusions_not_chosen():
     network, crops = small().eval(), pixels(4, 2, 3, 51, 51)
     force_choices(network, [0, 3, 1, 2])
     batches = []
-    for fusion in network.trained.fusions:
+    for fusion in network.fusions:
         fusion.register_forward_hook(lambda _, inputs, output: batches.append(len(output)))
-    skipped = network.trained(crops)
+    skipped = network.cmx(crops)
     assert batches == [3, 2, 1]
 
-    network.trained.training = True  # blends, while its norms and the gate stay in evaluation mode
-    torch.testing.assert_close(network.trained(crops), skipped, atol=1e-4, rtol=1e-4)
+    network.training = True  # blends, while its norms and the gate stay in evaluation mode
+    torch.testing.assert_close(network.cmx(crops), skipped, atol=1e-4, rtol=1e-4)
 
 
 def test_exports_with_a_dynamic_batch():

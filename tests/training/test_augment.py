@@ -5,10 +5,10 @@ import torch
 from panoseg.catalog import STANFORD2D3DS_CLASSES as CLASSES
 from panoseg.geometry.normals import normals_from_depth
 from panoseg.geometry.rel import rel_image
-from panoseg_training.augment import augmented, flipped, scaled_crop
+from panoseg_training.augmentation.transforms import augmented, flipped, scaled_crop
 from panoseg_training.datasets import Dataset, Entry
+from panoseg_training.datasets.loading import load_sample
 from panoseg_training.recipe import Augment
-from panoseg_training.samples import load_sample
 
 
 @pytest.fixture(scope="module")

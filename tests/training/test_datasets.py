@@ -10,9 +10,9 @@ from panoseg.errors import InputError
 from panoseg.inputs import Placement
 from panoseg_training.datasets import Dataset, open_dataset
 from panoseg_training.datasets.classes import read_classes
-from panoseg_training.label_images import read_labels
+from panoseg_training.datasets.label_images import read_labels
+from panoseg_training.datasets.loading import load_sample
 from panoseg_training.recipe import Data
-from panoseg_training.samples import load_sample
 
 SIZE = (16, 32)
 IDS = np.tile(np.array([0, 1, 2, 255], np.uint8).repeat(8), (16, 1))

@@ -14,7 +14,7 @@ import panoseg
 from panoseg.segmenter import Segmenter
 from panoseg_training.cli import app
 from panoseg_training.evaluation import Evaluation, Target, evaluate, targets_of_model
-from panoseg_training.metrics import Scores, confusion
+from panoseg_training.evaluation.metrics import Scores, confusion
 from panoseg_training.recipe import Data, read_recipe
 from panoseg_training.trainer import fit
 

@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from panoseg.networks import PanoSAMicConfig, build
-from panoseg_training.losses import SegmentationLoss, class_weights
-from panoseg_training.optimizers import build_optimizer, learning_rate
+from panoseg.networks import PanoSAMicConfig
+from panoseg_training.loop.losses import SegmentationLoss, class_weights
+from panoseg_training.loop.optimizers import build_optimizer, learning_rate
 from panoseg_training.recipe import Loss, Optimizer
 
 GENERATOR = torch.Generator().manual_seed(0)
@@ -55,7 +55,7 @@ def test_the_rate_warms_up_holds_and_decays():
 
 
 def test_norms_and_biases_do_not_decay_even_with_a_weight_per_element():
-    head = build(PanoSAMicConfig("dinov2-small", 3, size=(64, 128)), pretrained=False).trained
+    head = PanoSAMicConfig("dinov2-small", 3, size=(64, 128)).build()
     decayed, free = build_optimizer(Optimizer(weight_decay=0.1), head, 10).param_groups
     assert (decayed["weight_decay"], free["weight_decay"]) == (0.1, 0)
     expected = {id(value) for name, value in head.named_parameters() if "norm" in name or "bias" in name}

@@ -1,8 +1,8 @@
 import numpy as np
 import torch
 
-from panoseg_training.features import write_features
-from panoseg_training.mosaic import Mosaics, Variant
+from panoseg_training.augmentation.mosaic import Mosaics, Variant
+from panoseg_training.loop.feature_cache import write_features
 
 
 def mosaics_of(tmp_path, token_labels):

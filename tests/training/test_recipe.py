@@ -6,7 +6,7 @@ import pytest
 
 from panoseg.errors import InputError
 from panoseg_training.datasets import Dataset
-from panoseg_training.model import model_config
+from panoseg_training.loop.starting_point import model_config
 from panoseg_training.recipe import read_recipe
 
 RECIPES = Path(__file__).parents[2] / "training" / "recipes"
@@ -44,8 +44,6 @@ def test_overrides_beat_the_recipe_which_beats_what_it_extends(write):
         ("[loss]\ncross_entropy = 0", "nothing would be learnt"),
         ("[data]\nfolds = 3\nfold = 4", "fold = 4"),
         ("[data]\nkind = 'stanford2d3ds'\nfolds = 5", "folds is fixed"),
-        ("[augment]\nscale = [0.5, 2]", "for rel-sf4pass"),
-        ("[model]\narchitecture = 'rel-sf4pass'\n[cache]\nvariants = 1", "for panosamic"),
         ("[train]\nbatch = 1,5", "line 2"),
         ("extends = 'mine.toml'", "extends itself"),
         ("extends = 'gone.toml'", "gone.toml: cannot be read"),

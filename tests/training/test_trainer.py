@@ -11,11 +11,10 @@ import panoseg
 from panoseg import checkpoint
 from panoseg.backends.runtime import Runtime
 from panoseg.errors import InputError
-from panoseg.networks import build
 from panoseg_training.datasets import open_dataset
-from panoseg_training.examples import CachedExamples
-from panoseg_training.metrics import confusion
-from panoseg_training.model import load_start, model_config, read_start
+from panoseg_training.evaluation.metrics import confusion
+from panoseg_training.loop.batches import CachedBatches
+from panoseg_training.loop.starting_point import load_start, model_config, read_start
 from panoseg_training.recipe import read_recipe
 from panoseg_training.trainer import Trainer, fit
 
@@ -107,10 +106,9 @@ def test_cached_examples_are_the_encoding_of_what_their_labels_show(recipe_file,
     recipe = read_recipe(recipe_file, ["augment.flip=true", "train.batch=8"])
     dataset = open_dataset(recipe.data)
     config = model_config(recipe.model, dataset)
-    network = build(config)
-    examples = CachedExamples(recipe, dataset, config)
+    encoder = config.frozen.encoder.load()
+    examples = CachedBatches(recipe, dataset, config, Runtime.choose("cpu", "fp32"))
     examples.prepare()
-    examples.encode(examples.missing(), Runtime.choose("cpu", "fp32"))
 
     def forms(path):
         with Image.open(path) as image:
@@ -121,9 +119,9 @@ def test_cached_examples_are_the_encoding_of_what_their_labels_show(recipe_file,
         pair for entry in dataset.train for pair in enumerate(zip(forms(entry.rgb), forms(entry.labels), strict=True))
     ]
     seen = set()
-    for taps, labels in zip(*examples[0], strict=True):
+    for taps, labels in zip(*examples[0][1:], strict=True):
         [(form, rgb)] = [(form, rgb) for form, (rgb, truth) in known if torch.equal(truth, labels)]
-        expected = network.encode(rgb.permute(2, 0, 1).float()[None, None])[0]
+        expected = config.frozen.encode(encoder, rgb.permute(2, 0, 1).float()[None, None])[0]
         torch.testing.assert_close(taps.float(), expected, rtol=0.01, atol=0.01)
         seen.add(form)
     assert len(seen) >= 3
@@ -183,12 +181,12 @@ def test_starting_from_a_head_with_other_classes_keeps_what_it_can(tiny_checkpoi
     classes = ("wall", "pipe", *start.classes[:11])  # as many as before, so no shape tells that they differ
     recipe = read_recipe(recipe_file, [f"model.start_from={tiny_checkpoint}", f"data.classes={json.dumps(classes)}"])
     config = model_config(recipe.model, open_dataset(recipe.data), read_start(recipe.model))
-    head = build(config, pretrained=False).trained
+    head = config.build()
     load_start(head, config, classes, start)
 
     new, old = head.state_dict(), start.state
-    assert torch.equal(new["decoder.mix.weight"], old["decoder.mix.weight"])
-    rows = "decoder.classifier.weight"
+    assert torch.equal(new["mix.weight"], old["mix.weight"])
+    rows = "classifier.weight"
     assert torch.equal(new[rows][[0, 2]], old[rows][[start.classes.index("wall"), 0]])
     assert not (new[rows][1] == old[rows]).all(1).any()
     assert not torch.equal(new["blend.weigh.0.conv.weight"], old["blend.weigh.0.conv.weight"])
@@ -208,6 +206,8 @@ def test_a_head_that_is_trained_on_keeps_its_licence(tiny_checkpoint, recipe_fil
     [
         ("model.encodr=dinov2-base", r"model\.encodr: is not a known key"),
         ("model.views=3", r"model\.views = 3"),
+        ("augment.scale=[0.5, 2]", "for rel-sf4pass"),
+        ("model.architecture=unet", "must be one of panosamic"),
         ("model.encoder=dino", "encoder must be one of"),
         ("optimizer.rate=1e30", "the loss is nan"),
     ],

@@ -113,10 +113,13 @@ def render(
     samples: Annotated[int, typer.Option(min=0, help="Light paths per pixel. With 0, the colours are flat.")] = 8,
     clean: Annotated[bool, typer.Option("--clean", help="No sensor holes or noise in the depth.")] = False,
     odd: Annotated[bool, typer.Option("--odd", help="Odder rooms and furniture, to train a depth side.")] = False,
+    shaped: Annotated[bool, typer.Option("--shaped", help="L, T, U and other floor shapes, with their plans.")] = False,
 ) -> None:
     """Render furnished rooms with exact depth, normals and labels."""
     with _plain_errors():
         from panoseg_training.render import render_rooms
 
-        rooms = render_rooms(out, count, seed=seed, size=(height, 2 * height), samples=samples, clean=clean, odd=odd)
+        rooms = render_rooms(
+            out, count, seed=seed, size=(height, 2 * height), samples=samples, clean=clean, odd=odd, shaped=shaped
+        )
         console.print(f"wrote {len(list(progress(rooms, 'Rendering', count)))} rooms to {out}")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.v1.utils import deep_update
 
 from panoseg.errors import InputError
 from panoseg.options import Precision
@@ -68,7 +69,7 @@ class Model(BaseModel):
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
-    architecture: Literal["panosamic", "rel-sf4pass", "depth-side"] = "panosamic"
+    architecture: str = "panosamic"
     start_from: str | None = None
     depth_side_from: str | None = None
 
@@ -158,15 +159,6 @@ class Recipe(Section):
     train: Train = Train()
     evaluate: Evaluate | None = None
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        architecture = self.model.architecture
-        if architecture != "rel-sf4pass" and (self.augment.scale != (1, 1) or self.augment.crops != 1):
-            raise ValueError("augment.scale and augment.crops are for rel-sf4pass, which trains on crops")
-        if architecture != "panosamic" and (self.cache.variants or not self.loss.full_size):
-            raise ValueError("cache.variants and loss.full_size are for panosamic, whose encoder is frozen")
-        return self
-
     def runs(self) -> list["Recipe"]:
         """One recipe per fold to train, each with its own output folder."""
         if self.data.fold_count is None:
@@ -187,9 +179,9 @@ class Recipe(Section):
 def read_recipe(path: Path | str, overrides: Iterable[str] = ()) -> Recipe:
     """The recipe at `path`, over those that it extends, under overrides such as "data.root=scans"."""
     path = Path(path)
-    values = _merge({"data": {}, "output": {"folder": f"runs/{path.stem}"}}, _read_chain(path, ()))
+    values = deep_update({"data": {}, "output": {"folder": f"runs/{path.stem}"}}, _read_chain(path, ()))
     for override in overrides:
-        values = _merge(values, _parse_override(override))
+        values = deep_update(values, _parse_override(override))
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:
@@ -206,15 +198,7 @@ def _read_chain(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if "extends" not in values:
         return values
     parent = path.parent / str(values.pop("extends"))
-    return _merge(_read_chain(parent, (*children, path.resolve())), values)
-
-
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both_tables else value
-    return merged
+    return deep_update(_read_chain(parent, (*children, path.resolve())), values)
 
 
 def _parse_override(override: str) -> dict[str, Any]:

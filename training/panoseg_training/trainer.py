@@ -2,6 +2,7 @@
 
 import math
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +14,24 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
-from panoseg import checkpoint, networks
+from panoseg import checkpoint
+from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
 from panoseg.errors import InputError
 from panoseg.files import atomic_path
-from panoseg.networks.depth_side import DepthSide
-from panoseg.networks.panosamic import PanoSAMic
-from panoseg.networks.rel_sf4pass import RelSF4Pass
-from panoseg_training import distributed
+from panoseg.networks import Config, Network
 from panoseg_training.console import console, progress
-from panoseg_training.datasets import Dataset, Entry, open_dataset
-from panoseg_training.depth_examples import DepthExamples
+from panoseg_training.datasets import Dataset, open_dataset
 from panoseg_training.evaluation import evaluate, targets_of_run
-from panoseg_training.examples import CachedExamples, Examples, ImageExamples
-from panoseg_training.losses import SegmentationLoss, class_weights
-from panoseg_training.metrics import Scores, confusion
-from panoseg_training.model import load_start, model_config, read_depth_side, read_start, with_depth_side
-from panoseg_training.optimizers import build_optimizer, learning_rate
+from panoseg_training.evaluation.metrics import Scorer, Scores
+from panoseg_training.loop import distributed
+from panoseg_training.loop.batches import Batch, Batches, CachedBatches, ImageBatches
+from panoseg_training.loop.depth_batches import DepthBatches
+from panoseg_training.loop.losses import SegmentationLoss, class_weights
+from panoseg_training.loop.optimizers import build_optimizer, learning_rate
+from panoseg_training.loop.run_folder import RunFolder, record_of, write_json
+from panoseg_training.loop.starting_point import load_start, model_config, read_depth_side, read_start
 from panoseg_training.recipe import Recipe
-from panoseg_training.run_folder import RunFolder, record_of, write_json
 
 
 def fit(recipe: Recipe) -> list[Path]:
@@ -60,10 +60,24 @@ def fit(recipe: Recipe) -> list[Path]:
     return models
 
 
-def _examples_type(recipe: Recipe) -> type[Examples]:
-    if recipe.model.architecture == "depth-side":
-        return DepthExamples
-    return CachedExamples if recipe.cache.variants else ImageExamples
+def _batches_type(recipe: Recipe, config: Config) -> type[Batches]:
+    if not config.crop and (recipe.augment.scale != (1, 1) or recipe.augment.crops != 1):
+        raise InputError("recipe", "augment.scale and augment.crops are for rel-sf4pass, which trains on crops")
+    if not config.frozen and (recipe.cache.variants or not recipe.loss.full_size):
+        raise InputError("recipe", "cache.variants and loss.full_size are for panosamic, whose encoder is frozen")
+    return DepthBatches if config.corrects_logits else CachedBatches if recipe.cache.variants else ImageBatches
+
+
+class TrainingPass(nn.Module):
+    """A network's logits on the labels' grid. It is a module, because several processes share only a `forward`."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Batch) -> Tensor:
+        logits, (rows, columns) = self.network.training_logits(batch.images, batch.features), batch.labels.shape[-2:]
+        return logits[:, :, :rows] if logits.shape[3] == columns else self.network.enlarge(logits, batch.images)
 
 
 class Trainer:
@@ -84,33 +98,33 @@ class Trainer:
         side = recipe.model.depth_side_from
         self.depth_side = read_depth_side(side, self.config, dataset.classes) if side else None
         console.print(f"{self.folder.path}: {dataset.summary}")
-        self.examples = _examples_type(recipe)(recipe, dataset, self.config)
-        self.loss = SegmentationLoss(recipe.loss, self._class_weights(self.examples.prepare())).to(device)
+        self.batches = _batches_type(recipe, self.config)(recipe, dataset, self.config, runtime)
+        self.loss = SegmentationLoss(recipe.loss, self._class_weights(self.batches.prepare())).to(device)
 
         torch.manual_seed(recipe.train.seed)
-        self.network = networks.build(self.config, pretrained=False)
-        self._load_backbones(fresh=start is None)
-        self.trained = self.network.trained.to(device)
+        self.network = self.config.build().to(device)
         if start:
-            load_start(self.trained, self.config, dataset.classes, start)
-        if isinstance(self.trained, DepthSide):
-            self.trained.allow_flush(dataset.classes)
+            load_start(self.network, self.config, dataset.classes, start)
+        self.network.initialise(dataset.classes, pretrained=start is None)
+        frozen = None if recipe.cache.variants else self.config.frozen
+        self.encode = frozen and partial(frozen.encode, frozen_encoder(frozen.encoder, runtime))
         if device.type == "cuda" and distributed.processes() > 1:
-            nn.SyncBatchNorm.convert_sync_batchnorm(self.trained)
+            nn.SyncBatchNorm.convert_sync_batchnorm(self.network)
 
-        self.steps = recipe.train.steps or math.ceil(recipe.train.epochs * self.examples.per_epoch / recipe.train.batch)
-        self.optimizer = build_optimizer(recipe.optimizer, self.trained, self.steps)
+        self.steps = recipe.train.steps or math.ceil(recipe.train.epochs * self.batches.per_epoch / recipe.train.batch)
+        self.optimizer = build_optimizer(recipe.optimizer, self.network, self.steps)
         self.scaler = torch.GradScaler(device.type, enabled=runtime.dtype == torch.float16)
         self.average = None
         if recipe.train.ema:
-            self.average = AveragedModel(self.trained, None, None, get_ema_multi_avg_fn(recipe.train.ema), True)
-        self.parallel = DistributedDataParallel(self.trained) if distributed.processes() > 1 else self.trained
+            self.average = AveragedModel(self.network, None, None, get_ema_multi_avg_fn(recipe.train.ema), True)
+        one = TrainingPass(self.network)
+        self.training_pass = DistributedDataParallel(one) if distributed.processes() > 1 else one
 
     def run(self) -> None:
         settings = self.recipe.train
         first = self._resume()
-        batches = DataLoader(
-            self.examples,
+        loader = DataLoader(
+            self.batches,
             batch_size=None,
             sampler=range(first, self.steps),
             num_workers=settings.workers,
@@ -121,7 +135,7 @@ class Trainer:
             if distributed.rank() == 0:
                 log = stack.enter_context(SummaryWriter(str(self.folder.tensorboard), purge_step=first + 1))
             losses = []
-            for done, batch in enumerate(progress(batches, "Training", self.steps - first), first + 1):
+            for done, batch in enumerate(progress(loader, "Training", self.steps - first), first + 1):
                 scalars = self._step(done - 1, batch)
                 losses.append(scalars["train/loss"])
                 if self.dataset.held_out and settings.validate_every and done % settings.validate_every == 0:
@@ -136,19 +150,19 @@ class Trainer:
                         losses.clear()
         self._finish()
 
-    def _step(self, step: int, batch: list[Tensor]) -> dict[str, float]:
+    def _step(self, step: int, batch: Batch) -> dict[str, float]:
         # Seeded by the step, dropout is the same whether or not the run was interrupted.
         torch.manual_seed(
             int(np.random.default_rng([self.recipe.train.seed, distributed.rank(), step]).integers(2**63))
         )
-        if isinstance(self.network, RelSF4Pass):
-            self.network.start_epoch(step * self.recipe.train.batch // self.examples.per_epoch + 1)
+        self.network.start_epoch(step * self.recipe.train.batch // self.batches.per_epoch + 1)
         rate = learning_rate(self.recipe.optimizer, step, self.steps)
         for group in self.optimizer.param_groups:
             group["lr"] = rate
-        self.trained.train()
-        *inputs, labels = (part.to(self.device, non_blocking=True) for part in batch)
-        loss = self.loss(self._training_logits(*inputs), labels.flatten(0, -3), step / max(self.steps - 1, 1))
+        self.network.train()
+        with self.runtime.arithmetic():
+            logits = self.training_pass(batch := self._ready(batch))
+        loss = self.loss(logits, batch.labels.flatten(0, -3), step / max(self.steps - 1, 1))
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
         if not math.isfinite(value := loss.item()):
@@ -156,39 +170,29 @@ class Trainer:
         self.scaler.step(self.optimizer)
         self.scaler.update()
         if self.average:
-            self.average.update_parameters(self.trained)
+            self.average.update_parameters(self.network)
         return {"train/loss": value, "train/rate": rate}
 
-    def _training_logits(self, inputs: Tensor, opinion: Tensor | None = None) -> Tensor:
-        with self.runtime.arithmetic():
-            if opinion is not None:  # A depth side's two answers are scored alike.
-                return torch.stack(self.parallel(inputs, opinion), dim=1).flatten(0, 1)
-            if not isinstance(self.network, PanoSAMic):
-                logits: Tensor = self.parallel(inputs)
-                return logits
-            logits = self.parallel(inputs if self.recipe.cache.variants else self.network.encode(inputs))
-        return self.network.enlarge(logits) if self.recipe.loss.full_size else logits[:, :, : logits.shape[3] // 2]
-
-    def _served_logits(self, entry: Entry, images: Tensor) -> Tensor:
-        """Unlike training, this takes every step that serving takes after the head."""
-        with self.runtime.arithmetic():
-            if isinstance(self.network, PanoSAMic) and isinstance(self.examples, CachedExamples):
-                return self.network.decode(self.examples.plain_taps(entry).to(self.device), images)
-            logits: Tensor = self.network(images)
-            return logits
+    @torch.no_grad()
+    def _ready(self, batch: Batch) -> Batch:
+        """On the device, and encoded."""
+        images, labels = batch.images.to(self.device, non_blocking=True), batch.labels.to(self.device)
+        features = None if batch.features is None else batch.features.to(self.device, non_blocking=True)
+        return Batch(images, self.encode(images) if self.encode else features, labels)
 
     @torch.no_grad()
     def _validate(self, weights: dict[str, Tensor]) -> Scores:
-        live = {name: tensor.clone() for name, tensor in self.trained.state_dict().items()}
-        self.trained.load_state_dict(weights)
-        self.trained.eval()
-        matrices = []
+        live = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        self.network.load_state_dict(weights)
+        self.network.eval()
+        scorer = Scorer(self.dataset.classes)
         for entry in distributed.share(self.dataset.held_out):
-            images, labels = self.examples.held_out(entry)
-            predicted = self._served_logits(entry, images.to(self.device))[0].max(0).indices.byte().cpu()
-            matrices.append(confusion(labels.numpy(), predicted.numpy(), self.config.classes))
-        self.trained.load_state_dict(live)
-        scores = Scores.of(np.sum(distributed.gather(matrices), axis=0), self.dataset.classes)
+            with self.runtime.arithmetic():  # Unlike training, this takes every step that serving takes.
+                images, features, labels = self._ready(self.batches.held_out(entry))
+                logits = self.network.enlarge(self.network(images, features).float(), images)
+            scorer.add(labels.cpu().numpy(), logits[0].max(0).indices.byte().cpu().numpy())
+        self.network.load_state_dict(live)
+        scores = Scores.of(scorer.total(), self.dataset.classes)
         console.print(f"held out: mIoU {scores.miou:.1f}, pixel accuracy {scores.pixel_accuracy:.1f}")
         return scores
 
@@ -199,8 +203,8 @@ class Trainer:
             raise InputError("output.dtype", f"some weights do not fit {self.recipe.output.dtype}")
         scores = self._validate(weights) if self.dataset.held_out else None
         if distributed.rank() == 0:
-            model = checkpoint.Checkpoint(self.config, self.dataset.classes, weights, self.licence)
-            checkpoint.write(with_depth_side(model, self.depth_side) if self.depth_side else model, self.folder.model)
+            model = checkpoint.Checkpoint(self.config, self.dataset.classes, weights, self.licence, self.depth_side)
+            checkpoint.write(model, self.folder.model)
             if scores:
                 write_json(scores, self.folder.validation)
             self.folder.state.unlink()
@@ -208,15 +212,15 @@ class Trainer:
         distributed.barrier()
 
     def _weights(self) -> dict[str, Tensor]:
-        return (self.average.module if self.average else self.trained).state_dict()
+        return (self.average.module if self.average else self.network).state_dict()
 
     def _stateful(self) -> dict[str, Any]:
-        parts = {"trained": self.trained, "optimizer": self.optimizer, "scaler": self.scaler, "average": self.average}
+        parts = {"trained": self.network, "optimizer": self.optimizer, "scaler": self.scaler, "average": self.average}
         return {name: part for name, part in parts.items() if part is not None}
 
     def _save(self, done: int) -> None:
-        with atomic_path(self.folder.state) as partial:
-            torch.save({name: part.state_dict() for name, part in self._stateful().items()} | {"done": done}, partial)
+        with atomic_path(self.folder.state) as path:
+            torch.save({name: part.state_dict() for name, part in self._stateful().items()} | {"done": done}, path)
 
     def _resume(self) -> int:
         if not self.folder.state.exists():
@@ -226,14 +230,6 @@ class Trainer:
             part.load_state_dict(state[name])
         console.print(f"resuming after step {state['done']}")
         return int(state["done"])
-
-    def _load_backbones(self, fresh: bool) -> None:
-        if isinstance(self.examples, CachedExamples):
-            if missing := self.examples.missing():
-                self.examples.encode(missing, self.runtime)
-        elif fresh or isinstance(self.network, PanoSAMic):
-            self.network.load_pretrained()
-            self.network.to(self.device).eval()
 
     def _class_weights(self, pixels: Tensor) -> Tensor:
         if not pixels.any():

@@ -4,17 +4,18 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from panoseg.networks import Config, sam_encoder
+from panoseg.networks import Config
 from panoseg.options import BackendName
 
 
 class Output(NamedTuple):
     logits: Tensor  # [B, K, H, W]
-    last_tap: Tensor | None = None  # [B, V, M, h, w, C], from a SAM encoder only: refinement starts from it
+    sam_features: Tensor | None = None  # [B, V, M, h, w, C]: a SAM encoder's last map, which refinement starts from
 
     @classmethod
-    def of(cls, logits: Tensor, taps: Tensor, config: Config) -> "Output":
-        return cls(logits, taps[:, :, :, -1] if sam_encoder(config) else None)
+    def of(cls, logits: Tensor, features: Tensor | None, config: Config) -> "Output":
+        is_sam = config.frozen and config.frozen.encoder.spec.is_sam
+        return cls(logits, features[:, :, :, -1] if is_sam and features is not None else None)
 
 
 class Backend(Protocol):

@@ -15,13 +15,11 @@ import torch
 from torch import Tensor, nn
 
 from panoseg import catalog, checkpoint
-from panoseg.backends.pytorch import frozen_encoder, infer, restore
+from panoseg.backends.pytorch import Model
 from panoseg.backends.runtime import Runtime
 from panoseg.checkpoint import Checkpoint
 from panoseg.errors import DeviceError, ModelError
-from panoseg.networks import Config, Network, architecture_of, needed_modalities, sam_encoder
-from panoseg.networks.depth_side import with_blanks
-from panoseg.networks.panosamic import PanoSAMic
+from panoseg.networks.depth import with_blanks
 
 Part = Literal["whole", "decoder"]
 
@@ -30,29 +28,17 @@ DESCRIPTION = "panoseg.json"
 OPSET = 23
 
 
-class _Whole(nn.Module):
-    def __init__(self, network: Network) -> None:
+class _Graph(nn.Module):
+    def __init__(self, model: Model) -> None:
         super().__init__()
-        self.network = network
+        self.model = model
 
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return tuple(
-            tensor for tensor in infer(self.network, _complete(images, self.network.config)) if tensor is not None
-        )
-
-
-class _Decoder(nn.Module):
-    def __init__(self, network: PanoSAMic) -> None:
-        super().__init__()
-        self.head, self.decode, self.config = network.head, network.decode, network.config
-
-    def forward(self, images: Tensor, taps: Tensor) -> Tensor:
-        return self.decode(taps, _complete(images, self.config))
-
-
-def _complete(images: Tensor, config: Config) -> Tensor:
-    """A graph cannot leave out its depth side, so that is given blanks for whatever was not uploaded."""
-    return with_blanks(images, config.modalities) if needed_modalities(config) < config.modalities else images
+    def forward(self, images: Tensor, taps: Tensor | None = None) -> tuple[Tensor, ...]:
+        config = self.model.config
+        if config.needed_modalities < config.modalities:  # A graph cannot leave out its depth side.
+            images = with_blanks(images, config.modalities)
+        logits, sam_features = self.model(images, taps)
+        return (logits,) if sam_features is None or taps is not None else (logits, sam_features)
 
 
 def require_onnx() -> None:
@@ -73,21 +59,17 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
     from onnxscript.optimizer import fold_constants, remove_unused_nodes
 
     runtime = Runtime(torch.device("cpu"), torch.float32, exact=False)
-    network, config = restore(source, runtime), source.config
-    module: nn.Module
+    model = Model(source, runtime)
+    config = model.config
     inputs: dict[str, tuple[int, ...]] = {"images": (config.modalities, 3, *config.size)}
     if part == "whole":
-        if isinstance(network, PanoSAMic):
-            network.encoder = frozen_encoder(network.config, runtime)
-        module = _Whole(network)
-    elif isinstance(network, PanoSAMic):
-        module, inputs["taps"] = _Decoder(network), network.config.taps_shape
+        model.load_encoder()
+    elif config.frozen:
+        inputs["taps"] = config.frozen.features_shape
     else:
-        raise ModelError(
-            f"a {architecture_of(config)} network has no frozen encoder to leave out: export the whole network"
-        )
+        raise ModelError(f"a {source.architecture} network has no frozen encoder to leave out: export it whole")
     axes = {name: {0: "batch"} for name in inputs}
-    if needed_modalities(config) < config.modalities:
+    if config.needed_modalities < config.modalities:
         axes["images"][1] = "modalities"
 
     for chatty in ("torch.onnx", "onnxscript"):
@@ -95,10 +77,10 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=out) as partial, warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            module.eval(),
+            _Graph(model).eval(),
             tuple(torch.empty(2, *shape) for shape in inputs.values()),  # An example of one would fix the batch size.
             input_names=list(inputs),
-            output_names=["logits", "last_tap"] if part == "whole" and sam_encoder(config) else ["logits"],
+            output_names=["logits", "last_tap"],
             dynamic_shapes=tuple(axes.values()),
             opset_version=OPSET,
             optimize=False,  # Its rewrites take half of the time. ONNX Runtime makes its own as it loads.
@@ -108,7 +90,7 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
         fold_constants(program.model)
         remove_unused_nodes(program.model)
         program.save(Path(partial, GRAPH), external_data=True)
-        Path(partial, DESCRIPTION).write_text(checkpoint.describe(source), encoding="utf-8")
+        Path(partial, DESCRIPTION).write_text(checkpoint.describe(source).model_dump_json(), encoding="utf-8")
         # The description marks an export as complete, so it moves last.
         for file in sorted(Path(partial).iterdir(), key=lambda file: file.name == DESCRIPTION):
             file.replace(out / file.name)

@@ -12,7 +12,6 @@ from panoseg.backends.pytorch import TorchBackend
 from panoseg.backends.runtime import Runtime
 from panoseg.checkpoint import Checkpoint
 from panoseg.errors import DeviceError
-from panoseg.networks.panosamic import PanoSAMicConfig
 from panoseg.options import BackendName
 
 
@@ -33,10 +32,10 @@ def open_backend(model: str, backend: BackendName, runtime: Runtime) -> Backend:
 
 def _cached_export(source: Checkpoint) -> Path:
     # A released head leaves its encoder to PyTorch, which holds one copy for all heads and runs it in less memory.
-    part: Part = "decoder" if isinstance(source.config, PanoSAMicConfig) and source.config.padded else "whole"
+    part: Part = "decoder" if source.config.frozen and source.config.frozen.encoder.padded else "whole"
     digest = hashlib.sha256(f"{version('panoseg')} {checkpoint.describe(source)}".encode())
-    for name in sorted(source.state):
-        digest.update(source.state[name].float().contiguous().numpy().data)
+    for _, tensor in sorted(source.whole_state.items()):
+        digest.update(tensor.float().contiguous().numpy().data)
     folder = hub.cache_folder() / "onnx" / digest.hexdigest()[:32]
     if not (folder / DESCRIPTION).is_file():
         write_export(source, folder, part)

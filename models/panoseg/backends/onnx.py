@@ -13,8 +13,6 @@ from panoseg.backends.export import DESCRIPTION, GRAPH
 from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
 from panoseg.errors import DeviceError, ModelError
-from panoseg.networks.panosamic import PanoSAMicConfig
-from panoseg.networks.panosamic.network import encode_views
 from panoseg.options import BackendName
 
 CUDA = "CUDAExecutionProvider"
@@ -28,23 +26,21 @@ class OnnxBackend:
             described = checkpoint.from_description((folder / DESCRIPTION).read_text(encoding="utf-8"), state={})
         except (KeyError, ValueError) as error:
             raise ModelError(f"cannot read {folder / DESCRIPTION}: {error}") from error
-        self.config, self.classes, self.licence = described.config, described.classes, described.licence
+        self.config, self.classes, self.licence = described.whole_config, described.classes, described.licence
         self.runtime = runtime
         self.session = _session(folder / GRAPH, runtime)
         # The graph is float32, whatever was asked for. The precision applies only to an encoder left in PyTorch.
-        padded = isinstance(self.config, PanoSAMicConfig) and self.config.padded
-        self.encoder, self.precision = None, "fp32-tuned" if padded else "fp32"
-        if "taps" in (source.name for source in self.session.get_inputs()):
-            assert isinstance(self.config, PanoSAMicConfig)
-            self.encoder, self.precision = frozen_encoder(self.config, runtime), runtime.precision
+        frozen = self.config.frozen
+        self.encoder, self.precision = None, "fp32-tuned" if frozen and frozen.encoder.padded else "fp32"
+        if frozen and "taps" in (source.name for source in self.session.get_inputs()):
+            self.encoder, self.precision = frozen_encoder(frozen.encoder, runtime), runtime.precision_of(self.config)
 
     def __call__(self, images: Tensor) -> Output:
-        if self.encoder is None:
+        if not (self.config.frozen and self.encoder):
             return Output(*self._run(images=images))
-        assert isinstance(self.config, PanoSAMicConfig)
         with self.runtime.computing():
-            taps = encode_views(self.encoder, images, self.config, self.runtime.images_per_pass)
-        return Output.of(self._run(images=images, taps=taps)[0], taps, self.config)
+            features = self.config.frozen.encode(self.encoder, images, self.runtime.images_per_pass)
+        return Output.of(self._run(images=images, taps=features)[0], features, self.config)
 
     def warm_up(self, images: Tensor, max_batch: int) -> None:
         self(images)

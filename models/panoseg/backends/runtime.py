@@ -10,7 +10,6 @@ from torch import Tensor
 
 from panoseg.errors import DeviceError
 from panoseg.networks import Config
-from panoseg.networks.panosamic import PanoSAMicConfig
 from panoseg.options import Precision
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -49,6 +48,9 @@ class Runtime:
         name = next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
         return "fp32-tuned" if name == "fp32" and not self.exact else name
 
+    def precision_of(self, config: Config) -> str:
+        return "int8" if self.int8 and config.frozen and not config.frozen.encoder.spec.is_sam else self.precision
+
     @contextmanager
     def computing(self) -> Iterator[None]:
         with torch.inference_mode(), self.arithmetic():
@@ -65,7 +67,7 @@ class Runtime:
 
     def max_batch(self, config: Config) -> int:
         """How many panoramas fit in one batch, by a generous estimate of their activations."""
-        padded = isinstance(config, PanoSAMicConfig) and config.padded
+        padded = config.frozen and config.frozen.encoder.padded
         needed = config.size[0] * config.size[1] * config.modalities * (3000 if padded else 1000)
         available = torch.cuda.mem_get_info(self.device)[0] // 2 if self.on_gpu else CPU_BATCH_BYTES
         return max(1, min(LARGEST_BATCH, available // needed))

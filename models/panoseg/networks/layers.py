@@ -8,9 +8,8 @@ from torch import Tensor, nn
 class MapNorm(nn.Module):
     """Layer norm over rows, columns and channels together, with weights per element or per channel."""
 
-    def __init__(self, grid: tuple[int, int], width: int, per_element: bool) -> None:
+    def __init__(self, *shape: int) -> None:
         super().__init__()
-        shape = (*grid, width) if per_element else (width,)
         self.weight = nn.Parameter(torch.ones(shape))
         self.bias = nn.Parameter(torch.zeros(shape))
 

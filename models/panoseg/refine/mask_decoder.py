@@ -72,9 +72,9 @@ class MaskDecoder(nn.Module):
         self.load_state_dict(renamed(pretrained(spec.repo, parts), _NAMES))
         self.eval().requires_grad_(False)
 
-    def embed(self, last_tap: Tensor, exact: bool) -> ImageTokens:
-        """From the encoder's last tap for one image, [32 or 64, 64, C]. The picture's tokens come first."""
-        x = self.neck_norm1(F.linear(last_tap.float(), self.neck_conv1.weight.flatten(1)))
+    def embed(self, features: Tensor, exact: bool) -> ImageTokens:
+        """From the encoder's last feature map for one image, [32 or 64, 64, C]. The picture's tokens come first."""
+        x = self.neck_norm1(F.linear(features.float(), self.neck_conv1.weight.flatten(1)))
         x = self.neck_norm2(self.neck_conv2(x.permute(2, 0, 1)).permute(1, 2, 0)) + self.no_mask_embed.weight
 
         rows, columns = torch.meshgrid(*(torch.arange(side, device=x.device) for side in x.shape[:2]), indexing="ij")

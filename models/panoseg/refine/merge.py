@@ -44,9 +44,8 @@ def across_modalities(sets: Sequence[Masks]) -> Masks:
     return masks[_suppress(_mask_ious(masks, masks), masks.predicted_iou * masks.stability)]
 
 
-def across_views(first: Masks, rolled: Masks) -> Masks:
+def across_views(first: Masks, second: Masks) -> Masks:
     """Where both views found an object, keep the better mask or, if they are as good, the larger."""
-    second = Masks(rolled.logits.roll(rolled.logits.shape[-1] // 2, dims=-1), rolled.predicted_iou, rolled.stability)
     both = joined([first, second])
     if not (first and second):
         return both

@@ -1,4 +1,4 @@
-"""Finding a data set's files and splitting them. No image is decoded here: see `samples`."""
+"""Finding a data set's files and splitting them. No image is decoded here: see `loading`."""
 
 from dataclasses import replace
 

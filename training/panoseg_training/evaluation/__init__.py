@@ -5,13 +5,13 @@ from pathlib import Path
 import panoseg
 from panoseg.files import atomic_path
 from panoseg.options import BackendName, Precision
-from panoseg_training import distributed
 from panoseg_training.console import console
 from panoseg_training.evaluation.report import render_report
 from panoseg_training.evaluation.results import Evaluation
 from panoseg_training.evaluation.scoring import score
 from panoseg_training.evaluation.targets import Target, targets_of_model, targets_of_run
-from panoseg_training.run_folder import write_json
+from panoseg_training.loop import distributed
+from panoseg_training.loop.run_folder import write_json
 
 __all__ = ["Evaluation", "Target", "evaluate", "targets_of_model", "targets_of_run"]
 

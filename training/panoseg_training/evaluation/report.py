@@ -11,9 +11,9 @@ from PIL import Image
 
 from panoseg.outputs.palette import class_colors, palette_bytes
 from panoseg_training.datasets import UNLABELLED
+from panoseg_training.evaluation.metrics import Scores
 from panoseg_training.evaluation.results import Evaluation, Picture
 from panoseg_training.evaluation.scoring import worst_of
-from panoseg_training.metrics import Scores
 
 MISTAKE = (230, 30, 60)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from panoseg_training.metrics import Scores
+from panoseg_training.evaluation.metrics import Scores
 
 
 class PoseScore(BaseModel):

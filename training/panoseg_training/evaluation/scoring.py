@@ -1,6 +1,5 @@
 """Running one model over one fold's panoramas."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,32 +8,30 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from panoseg.catalog import RELEASED_LICENCE
 from panoseg.errors import InputError
 from panoseg.geometry.sphere import rotation
 from panoseg.inputs.source import Array
 from panoseg.segmenter import Job, Segmenter
-from panoseg_training import distributed
-from panoseg_training.augment import warped
+from panoseg_training.augmentation.transforms import warped
 from panoseg_training.console import ahead, console, progress
 from panoseg_training.datasets import UNLABELLED, Dataset, Entry, open_dataset
+from panoseg_training.datasets.loading import Sample, load_sample, naming
+from panoseg_training.evaluation.metrics import Scorer, Scores
 from panoseg_training.evaluation.results import Fold, Labelling, PanoramaScore, Picture, PoseScore
 from panoseg_training.evaluation.targets import Target
-from panoseg_training.metrics import Confusion, Scores, confusion
-from panoseg_training.samples import Sample, load_sample, naming
+from panoseg_training.loop import distributed
 
 EDGE_RATIOS = (0.5, 0.3, 0.1)
 Pose = tuple[int, int, int]  # yaw, pitch and roll in degrees
 POSES: tuple[Pose, ...] = tuple(product((0, 90, 180, 270), (0, 5), (0, 5)))
 WORST_SHOWN = 6
 PICTURE_WIDTH = 512
-# A confusion matrix is kept for each pose, and for each labelling and edge ratio (1 is the whole panorama).
-Key = Pose | tuple[str, float]
 
 
 @dataclass
 class Tally:
-    matrices: list[tuple[Key, Confusion]] = field(default_factory=list)
+    scorer: Scorer
+    """It keeps a sum for each pose, and for each labelling and edge ratio, where 1 is the whole panorama."""
     panoramas: list[PanoramaScore] = field(default_factory=list)
     worst: list[Picture] = field(default_factory=list)
 
@@ -43,7 +40,7 @@ def score(segmenter: Segmenter, target: Target, refine: bool, rotations: bool) -
     dataset, entries = _open(target, segmenter, rotations)
     console.print(f"Scoring {target.model} on {len(entries)} panoramas")
     classes = segmenter.classes
-    tally = Tally()
+    tally = Tally(Scorer(classes))
     mine = distributed.share(entries)
     samples = ahead(partial(_load, dataset=dataset, segmenter=segmenter), mine)
     for entry, sample in progress(zip(mine, samples, strict=True), "Scoring", len(mine)):
@@ -51,18 +48,14 @@ def score(segmenter: Segmenter, target: Target, refine: bool, rotations: bool) -
             _score_level(tally, segmenter, entry.name, sample, refine)
             poses = POSES[1:] if rotations else ()
             for pose, (job, truth) in zip(poses, ahead(partial(_posed, segmenter, sample), poses), strict=True):
-                predicted = segmenter.predict([job])[0].result.grid_labels
-                tally.matrices.append((pose, confusion(truth, predicted, len(classes))))
+                tally.scorer.add(truth, segmenter.predict([job])[0].result.grid_labels, pose)
 
-    tallies = distributed.gather([tally])
-    totals: dict[Key, Confusion] = defaultdict(lambda: np.zeros((len(classes), len(classes)), np.int64))
-    for key, matrix in (pair for part in tallies for pair in part.matrices):
-        totals[key] += matrix
-    totals[POSES[0]] = totals["plain", 1]
+    def miou(key: object) -> float:
+        return Scores.of(tally.scorer.total(("plain", 1) if key == POSES[0] else key), classes).miou
 
     def labelling(name: str) -> Labelling:
-        scores = Labelling.of(totals[name, 1], classes)
-        scores.edge_miou = {str(ratio): Scores.of(totals[name, ratio], classes).miou for ratio in EDGE_RATIOS}
+        scores = Labelling.of(tally.scorer.total((name, 1)), classes)
+        scores.edge_miou = {str(ratio): miou((name, ratio)) for ratio in EDGE_RATIOS}
         return scores
 
     return Fold(
@@ -72,11 +65,11 @@ def score(segmenter: Segmenter, target: Target, refine: bool, rotations: bool) -
         plain=labelling("plain"),
         refined=labelling("refined") if refine else None,
         rotations=[
-            PoseScore(yaw=yaw, pitch=pitch, roll=roll, miou=Scores.of(totals[yaw, pitch, roll], classes).miou)
+            PoseScore(yaw=yaw, pitch=pitch, roll=roll, miou=miou((yaw, pitch, roll)))
             for yaw, pitch, roll in (POSES if rotations else ())
         ],
-        panoramas=sorted((one for part in tallies for one in part.panoramas), key=lambda one: one.pixel_accuracy),
-        worst=worst_of([picture for part in tallies for picture in part.worst]),
+        panoramas=sorted(distributed.gather(tally.panoramas), key=lambda one: one.pixel_accuracy),
+        worst=worst_of(distributed.gather(tally.worst)),
     )
 
 
@@ -98,7 +91,7 @@ def _open(target: Target, segmenter: Segmenter, rotations: bool) -> tuple[Datase
             raise InputError(str(data.root), f"no longer has the held-out panorama {min(gone)!r}")
     if not entries:
         raise InputError(str(data.root), "has no held-out panorama to score")
-    if segmenter.licence == RELEASED_LICENCE and "normals" in segmenter.modalities:
+    if not segmenter.derives_normals and "normals" in segmenter.modalities:
         # A released head takes normals as they are stored, in axes that are not known.
         if rotations or not all(entry.normals for entry in entries):
             raise InputError(segmenter.name, "needs stored normals, which cannot be rotated; score its RGB-D head")
@@ -133,11 +126,10 @@ def _score_level(tally: Tally, segmenter: Segmenter, name: str, sample: Sample, 
     truth = sample.labels.numpy()
     width = truth.shape[1]
     from_seam = np.minimum(np.arange(width) + 0.5, width - 0.5 - np.arange(width))
-    matrices: dict[Key, Confusion] = {}
+    matrices = {}
     for (labelling, predicted), ratio in product(labellings.items(), (1, *EDGE_RATIOS)):
         near = from_seam <= ratio * width / 2
-        matrices[labelling, ratio] = confusion(truth[:, near], predicted[:, near], len(result.classes))
-    tally.matrices += matrices.items()
+        matrices[labelling, ratio] = tally.scorer.add(truth[:, near], predicted[:, near], (labelling, ratio))
 
     if matrices["plain", 1].any():
         scores = Scores.of(matrices["plain", 1], result.classes)

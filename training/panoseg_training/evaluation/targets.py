@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from panoseg.errors import InputError
+from panoseg_training.loop.run_folder import RunFolder
 from panoseg_training.recipe import Data
-from panoseg_training.run_folder import RunFolder
 
 
 @dataclass(frozen=True)

@@ -65,9 +65,12 @@ class DinoEncoder(nn.Module):
     def _as_map(self, tokens: Tensor, grid: tuple[int, int]) -> Tensor:
         if not (self.bands and grid == self.grid):
             return torch.unflatten(tokens, 1, grid)
-        # A few of DINOv2's tokens are far longer than the rest, and would drown the neighbours that they are mixed with.
+        # A few tokens are far longer than the rest, and would drown the neighbours that they are mixed with.
         parts = F.layer_norm(tokens, tokens.shape[-1:]).split([len(band.rows) * band.kept for band in self.bands], 1)
         return torch.cat([band.restore(part).float() for band, part in zip(self.bands, parts, strict=True)], dim=1)
+
+    def reuse_padding(self) -> None:
+        """DINOv2 has no padding."""
 
     def use_int8(self) -> None:
         """Multiply in 8-bit integers from now on. The integer weights are made once, and cached on disk."""

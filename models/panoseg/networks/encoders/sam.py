@@ -79,7 +79,7 @@ class GlobalBlock(SamBlock):
 
 
 class SamEncoder(nn.Module):
-    """Taps have 64 rows when `padded`, as the released heads expect, and the picture's 32 otherwise."""
+    """Feature maps have 64 rows when `padded`, as the released heads expect, and the picture's 32 otherwise."""
 
     def __init__(self, spec: EncoderSpec, padded: bool = True) -> None:
         super().__init__()
@@ -93,14 +93,14 @@ class SamEncoder(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         x = self.embed(images)
-        taps = []
+        maps = []
         for index, block in enumerate(self.blocks):
             x = block(x)
             if index in self.spec.tapped:
-                taps.append(self.tap(index, x))
-        return taps
+                maps.append(self.feature_map(index, x))
+        return maps
 
-    def tap(self, index: int, output: Tensor) -> Tensor:
+    def feature_map(self, index: int, output: Tensor) -> Tensor:
         """A global block's output, with the reused rows below it."""
         padding = self.blocks[index].padding_output
         if not isinstance(padding, Tensor):
@@ -116,6 +116,9 @@ class SamEncoder(nn.Module):
     def load_pretrained(self) -> None:
         source = pretrained(self.spec.repo, ("vision_encoder.layers", "vision_encoder.p"))
         self.load_state_dict(renamed(source, _NAMES), assign=True)
+
+    def use_int8(self) -> None:
+        """SAM keeps its floats: integers would move its logits by more than 2%."""
 
     def reuse_padding(self) -> None:
         """Compute only the rows that share a window with the picture from now on. The rest are cached on disk."""

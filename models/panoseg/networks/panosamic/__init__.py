@@ -1,6 +1,5 @@
 """PanoSAMic (Chamseddine, Stricker and Rambach, arXiv 2601.07447), as its released checkpoints compute it."""
 
 from panoseg.networks.panosamic.config import PanoSAMicConfig
-from panoseg.networks.panosamic.network import PanoSAMic
 
-__all__ = ["PanoSAMic", "PanoSAMicConfig"]
+__all__ = ["PanoSAMicConfig"]

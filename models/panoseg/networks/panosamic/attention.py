@@ -4,9 +4,23 @@ A window is 2 x 2 cells and moves by one cell, so its mean and maximum come from
 With `cell=None` the whole map is the one window.
 """
 
+from typing import Literal
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+Attention = Literal["moving", "cbam", "channel", "none"]
+
+
+def attention_layers(kind: Attention, width: int, columns: int) -> nn.Sequential:
+    cell = max(1, columns // 16) if kind == "moving" else None
+    layers = nn.Sequential()
+    if kind != "none":
+        layers.add_module("channel", ChannelAttention(width, cell))
+    if kind in ("moving", "cbam"):
+        layers.add_module("spatial", SpatialAttention(cell))
+    return layers
 
 
 def _corners(cells: Tensor) -> Tensor:

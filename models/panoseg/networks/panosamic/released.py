@@ -39,6 +39,7 @@ def convert(tensors: Mapping[str, Tensor]) -> tuple[PanoSAMicConfig, dict[str, T
         classes=len(state["decoder.classifier.bias"]),
         modalities=joined // width,
         views=2 if "blend.weigh.0.conv.weight" in state else 1,
+        normal_axes="unknown",
     )
     return config, state
 

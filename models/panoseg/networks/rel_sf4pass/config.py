@@ -1,20 +1,22 @@
 """Everything that decides a REL-SF4PASS's shape. The defaults are the paper's."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from torch import Tensor
 
-from panoseg.geometry.rel import Blend, hha_image, rel_image
+from panoseg.geometry.rel import NO_GRAVITY, Blend, hha_image, rel_image, shows_gravity
+from panoseg.networks.interface import Config, Network
 from panoseg.networks.rel_sf4pass import regions
 from panoseg.networks.rel_sf4pass.backbones import PYRAMIDS, PerStage, Pyramid
+from panoseg.networks.rel_sf4pass.network import RelSF4Pass
 
 # The gate's two unpadded 5 x 5 convolutions need 13 x 13 embeddings, which regions of this height's panoramas give.
 _LEAST_HEIGHT = 96
 
 
 @dataclass(frozen=True)
-class RelSF4PassConfig:
+class RelSF4PassConfig(Config):
     classes: int
     size: tuple[int, int] = (2048, 4096)
     modalities: int = 2
@@ -31,6 +33,8 @@ class RelSF4PassConfig:
     hard_epoch: int = 100
     """The first epoch in which the gate's choice is one-hot."""
 
+    compiles: ClassVar[bool] = False  # It skips the fusions that its gate does not choose.
+
     def __post_init__(self) -> None:
         height, width = self.size
         if height < _LEAST_HEIGHT or width != 2 * height:
@@ -43,6 +47,9 @@ class RelSF4PassConfig:
         if any(width < 1 or width % heads for width, heads in zip(pyramid.widths, pyramid.heads, strict=True)):
             raise ValueError(f"widths {pyramid.widths} must be multiples of {self.backbone}'s heads, {pyramid.heads}")
 
+    def build(self) -> Network:
+        return RelSF4Pass(self)
+
     @property
     def pyramid(self) -> Pyramid:
         preset = PYRAMIDS[self.backbone]
@@ -50,10 +57,11 @@ class RelSF4PassConfig:
         return preset if shaped == preset else replace(shaped, weights=None)
 
     @property
-    def region(self) -> int:
-        """The side of a region, and of a training crop."""
+    def crop(self) -> int:
         return regions.side(self.size[0])
 
     def depth_image(self, depth: Tensor) -> Tensor:
-        """Depth in metres [..., H, W] to the second stream's input, [..., 3, H, W] in 0..255."""
         return rel_image(depth, self.blend) if self.depth_encoding == "rel" else hha_image(depth)
+
+    def depth_warnings(self, depth: Tensor) -> tuple[str, ...]:
+        return () if shows_gravity(depth) else (NO_GRAVITY,)

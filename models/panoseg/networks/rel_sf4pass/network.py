@@ -1,53 +1,27 @@
-"""CMX with a gate, and the network that runs it over a panorama's regions."""
+"""CMX with a gate, run over a panorama's regions."""
 
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from panoseg.networks.encoders.vit import DEVIATION, MEAN
+from panoseg.networks.interface import Network
 from panoseg.networks.rel_sf4pass import regions
 from panoseg.networks.rel_sf4pass.backbones import Backbone, build_backbone
-from panoseg.networks.rel_sf4pass.config import RelSF4PassConfig
 from panoseg.networks.rel_sf4pass.decoder import Decoder
 from panoseg.networks.rel_sf4pass.fusion import Fusion, Rectification
 from panoseg.networks.rel_sf4pass.gate import Gate
 
+if TYPE_CHECKING:
+    from panoseg.networks.rel_sf4pass.config import RelSF4PassConfig
 
-class RelSF4Pass(nn.Module):
-    def __init__(self, config: RelSF4PassConfig) -> None:
+
+class RelSF4Pass(Network):
+    def __init__(self, config: "RelSF4PassConfig") -> None:
         super().__init__()
-        self.config = config
-        self.cmx = CMX(config)
-
-    @property
-    def trained(self) -> "CMX":
-        """What a checkpoint holds, and what training calls, on crops."""
-        return self.cmx
-
-    def load_pretrained(self) -> None:
-        """Start both streams from the backbone's ImageNet weights, if it has a shape that they fit."""
-        if repository := self.config.pyramid.weights:
-            for backbone in self.cmx.backbones:
-                cast(Backbone, backbone).load_pretrained(repository)
-
-    def start_epoch(self, epoch: int) -> None:
-        """Move the gate along its soft-to-hard schedule. Epochs count from 1."""
-        if self.cmx.gate is not None:
-            self.cmx.gate.epoch = epoch
-
-    def forward(self, images: Tensor) -> Tensor:
-        """Panoramas [B, M, 3, H, W] in 0..255 to logits [B, K, H, W]."""
-        crops = regions.split(images)
-        logits = self.cmx(crops.flatten(0, 1)).unflatten(0, (-1, crops.shape[1]))  # [B, 21, K, side, side]
-        return regions.merge(logits.float(), self.config.size)
-
-
-class CMX(nn.Module):
-    def __init__(self, config: RelSF4PassConfig) -> None:
-        super().__init__()
-        pyramid = config.pyramid
+        self.config, pyramid = config, config.pyramid
         backbones = [build_backbone(pyramid) for _ in range(config.modalities)]
         meetings = list(zip(pyramid.widths, pyramid.heads, strict=True)) if config.modalities == 2 else []
         self.backbones = nn.ModuleList(backbones)
@@ -56,7 +30,26 @@ class CMX(nn.Module):
         self.gate = Gate(backbones[0].embedding_width, config.hard_epoch) if config.gate and meetings else None
         self.decoder = Decoder(pyramid.widths, config.decoder_width, config.classes)
 
-    def forward(self, crops: Tensor) -> Tensor:
+    def initialise(self, classes: tuple[str, ...], pretrained: bool) -> None:
+        """Both streams start from the backbone's ImageNet weights, if it has a shape that they fit."""
+        if pretrained and (repository := self.config.pyramid.weights):
+            for backbone in self.backbones:
+                cast(Backbone, backbone).load_pretrained(repository)
+
+    def start_epoch(self, epoch: int) -> None:
+        """The gate's choice hardens as the epochs pass."""
+        if self.gate is not None:
+            self.gate.epoch = epoch
+
+    def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
+        crops = regions.split(images)
+        logits = self.cmx(crops.flatten(0, 1)).unflatten(0, (-1, crops.shape[1]))  # [B, 21, K, side, side]
+        return regions.merge(logits.float(), self.config.size)
+
+    def training_logits(self, images: Tensor, features: Tensor | None) -> Tensor:
+        return self.cmx(images)
+
+    def cmx(self, crops: Tensor) -> Tensor:
         """Crops [B, M, 3, h, w] in 0..255 to logits [B, K, h, w]."""
         mean, std = (crops.new_tensor(values)[:, None, None] for values in (MEAN, DEVIATION))
         backbones = cast(list[Backbone], list(self.backbones))

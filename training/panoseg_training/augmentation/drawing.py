@@ -15,18 +15,18 @@ from numpy.typing import NDArray
 
 from panoseg.errors import InputError
 from panoseg.geometry.sphere import rays, rotation
-from panoseg_training import faces
-from panoseg_training.faces import Face, Pixels, Rng, point
-from panoseg_training.samples import Sample
+from panoseg_training.augmentation import board_textures as textures
+from panoseg_training.augmentation.board_textures import Pixels, Rng, Texture, point
+from panoseg_training.datasets.loading import Sample
 
-# What the props are labelled as, and where they hang.
+# What the drawn things are labelled as, and where they hang.
 _NEEDED_CLASSES = ("board", "clutter", "wall")
 # Furniture may stand in front of a board. These may not.
 _FABRIC = ("beam", "board", "ceiling", "column", "door", "floor", "rug", "window")
 _ATTEMPTS = 60
 
 
-def check_props(classes: tuple[str, ...], modalities: int) -> None:
+def check_drawing(classes: tuple[str, ...], modalities: int) -> None:
     if modalities > 1 or not set(_NEEDED_CLASSES) <= set(classes):
         needs = f"a model that learns from RGB alone, and the classes {', '.join(_NEEDED_CLASSES)}"
         raise InputError("augment", f"boards and tripods need {needs}")
@@ -35,11 +35,13 @@ def check_props(classes: tuple[str, ...], modalities: int) -> None:
 def with_boards(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
     """Boards on bare walls. Pictures and screens hang there too, or anything drawn would be a board."""
     for _ in range(rng.integers(1, 4)):
-        paint = (faces.whiteboard, faces.whiteboard, faces.pinboard, faces.pinboard, faces.chalkboard)[rng.integers(5)]
+        paint = (textures.whiteboard, textures.whiteboard, textures.pinboard, textures.pinboard, textures.chalkboard)[
+            rng.integers(5)
+        ]
         sample = _hung(sample, paint, classes, rng)
     photo = sample.rgb.numpy()
     for _ in range(rng.integers(1, 3)):
-        sample = _hung(sample, partial(faces.picture, photo), classes, rng)
+        sample = _hung(sample, partial(textures.picture, photo), classes, rng)
     return sample
 
 
@@ -65,7 +67,7 @@ def with_tripod(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
     return _painted(sample, seen[..., :3] / np.maximum(cover, 1e-3)[..., None], cover, classes.index("clutter"))
 
 
-def _hung(sample: Sample, paint: Callable[[int, Rng], Face], classes: tuple[str, ...], rng: Rng) -> Sample:
+def _hung(sample: Sample, paint: Callable[[int, Rng], Texture], classes: tuple[str, ...], rng: Rng) -> Sample:
     """The sample as it is, if no wall has room."""
     labels = sample.labels.numpy()
     wall = labels == classes.index("wall")
@@ -81,8 +83,8 @@ def _hung(sample: Sample, paint: Callable[[int, Rng], Face], classes: tuple[str,
     else:
         return sample
 
-    face, label = paint(round(aspect * faces.HEIGHT), rng)
-    rows = min(faces.HEIGHT, round(1.3 * 2 * half_height * len(labels) / math.pi) + 4)
+    face, label = paint(round(aspect * textures.HEIGHT), rng)
+    rows = min(textures.HEIGHT, round(1.3 * 2 * half_height * len(labels) / math.pi) + 4)
     face = cv2.resize(face, (round(aspect * rows), rows), interpolation=cv2.INTER_AREA).astype(np.float32)
     u, v = _on_plane(rays(_size(sample)).numpy(), *plane, half_height, aspect).clip(-2, 2)
     places = ((1 + u) / 2 * face.shape[1] - 0.5, (1 - v) / 2 * face.shape[0] - 0.5)

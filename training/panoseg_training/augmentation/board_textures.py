@@ -12,28 +12,28 @@ Rng = np.random.Generator
 HEIGHT = 128
 
 
-class Face(NamedTuple):
+class Texture(NamedTuple):
     pixels: Pixels
     label: str
 
 
-def whiteboard(width: int, rng: Rng) -> Face:
+def whiteboard(width: int, rng: Rng) -> Texture:
     """Blank ones pass for projection screens, which are boards too."""
     face = _plain(width, rng.uniform(215, 255) + rng.normal(0, 3, 3), rng)
     for _ in range(rng.choice([0, 0, 2, 6, 12])):
         _scribble(face, [(40, 40, 50), (40, 60, 160), (170, 50, 50), (40, 120, 70)][rng.integers(4)], rng)
     _pin_papers(face, rng.choice([0, 0, 0, 3]), rng)
-    return Face(_framed(face, np.full(3, rng.choice([40, 130, 160, 190])), rng.integers(1, 5)), "board")
+    return Texture(_framed(face, np.full(3, rng.choice([40, 130, 160, 190])), rng.integers(1, 5)), "board")
 
 
-def chalkboard(width: int, rng: Rng) -> Face:
+def chalkboard(width: int, rng: Rng) -> Texture:
     face = _plain(width, np.array([(45, 85, 65), (50, 58, 55)][rng.integers(2)]) * rng.uniform(0.7, 1.3), rng)
     for _ in range(rng.integers(1, 12)):
         _scribble(face, (200, 205, 200), rng)
-    return Face(_framed(face, [(150, 110, 65), (170, 170, 170)][rng.integers(2)], rng.integers(2, 6)), "board")
+    return Texture(_framed(face, [(150, 110, 65), (170, 170, 170)][rng.integers(2)], rng.integers(2, 6)), "board")
 
 
-def pinboard(width: int, rng: Rng) -> Face:
+def pinboard(width: int, rng: Rng) -> Texture:
     cork = np.array([175, 130, 85]) * rng.uniform(0.7, 1.15) + rng.normal(0, 5, 3)
     face = _plain(width, cork if rng.random() < 0.75 else rng.uniform(40, 150, 3), rng)
     face += rng.normal(0, 7, (*face.shape[:2], 1)).astype(np.float32)
@@ -42,19 +42,19 @@ def pinboard(width: int, rng: Rng) -> Face:
         end = start + rng.uniform((-6, 10), (6, 45))
         cv2.line(face, point(start), point(end), (rng.uniform(20, 130) + rng.uniform(0, 50, 3)).tolist(), 3)
     _pin_papers(face, rng.choice([0, 2, 6, 14]), rng)
-    return Face(_framed(face, [cork, (140, 100, 60), (180, 180, 180)][rng.integers(3)], rng.integers(1, 5)), "board")
+    return Texture(_framed(face, [cork, (140, 100, 60), (180, 180, 180)][rng.integers(3)], rng.integers(1, 5)), "board")
 
 
-def picture(photo: NDArray[np.uint8], width: int, rng: Rng) -> Face:
+def picture(photo: NDArray[np.uint8], width: int, rng: Rng) -> Texture:
     """A part of the photo itself in a frame, or a television that is off."""
     if rng.random() < 0.3:
-        return Face(_framed(_plain(width, np.full(3, rng.uniform(12, 45)), rng), (12, 12, 14), 3), "screen")
+        return Texture(_framed(_plain(width, np.full(3, rng.uniform(12, 45)), rng), (12, 12, 14), 3), "screen")
     height = len(photo)
     top, left = rng.integers((height // 4, 0), (height // 2, 3 * height // 2))
     part = photo[top : top + height // 4, left : left + height // 3][..., rng.permutation(3)]
     face = cv2.resize(part, (width, HEIGHT)).astype(np.float32)
     face = _framed(face, (235, 232, 225), rng.choice([1, 14, 22]))
-    return Face(
+    return Texture(
         _framed(face, [(25, 25, 25), (110, 75, 40), (190, 160, 90)][rng.integers(3)], rng.integers(2, 9)), "picture"
     )
 

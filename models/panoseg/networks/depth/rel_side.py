@@ -1,18 +1,21 @@
-"""Labels from REL, and their late fusion with an RGB model's.
+"""A depth side that labels the REL image on its own, and adds its vote to the RGB network's where a gate trusts it.
 
 The two are trained apart, so neither can learn that depth means a rendered room. Depth can move a class by a bounded
 amount only, and not at all where it is missing.
 """
+
+from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from panoseg.geometry.normals import MISSING_NORMAL
-from panoseg.geometry.rel import MISSING
+from panoseg.geometry.rel import MISSING, NO_GRAVITY, rel_image, shows_gravity
 from panoseg.geometry.sphere import rays
-from panoseg.networks.depth_side.config import DepthSideConfig
-from panoseg.networks.depth_side.unet import UNet
+from panoseg.networks.depth.unet import UNet
+from panoseg.networks.interface import Config, Network
 from panoseg.networks.layers import WrapConv, up
 
 # The gate's regions, in pixels of the depth side's grid.
@@ -29,12 +32,43 @@ FLUSH_SUPPORT = 0.4
 _FEATURES = 11
 
 
-def with_blanks(images: Tensor, modalities: int) -> Tensor:
-    """Fills images [B, M, 3, H, W] up with depth and normals that are missing everywhere, which changes no answer."""
-    places = torch.arange(modalities, device=images.device)
-    blanks = torch.where(places == 1, MISSING, MISSING_NORMAL)
-    given = images.index_select(1, places.clamp(max=images.shape[1] - 1))
-    return torch.where((places < images.shape[1]).view(-1, 1, 1, 1), given, blanks.view(-1, 1, 1, 1).to(images))
+@dataclass(frozen=True)
+class RelSideConfig(Config):
+    classes: int
+    size: tuple[int, int] = (128, 256)
+    """That of the coarse logits which it corrects."""
+    modalities: int = 3
+    width: int = 16
+    depth_threshold_m: float = 12
+    """Anything farther counts as missing. REL is scaled to its farthest point, which may be outdoors."""
+
+    corrects_logits: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        height, width = self.size
+        if width != 2 * height or height <= 0 or height % 16:
+            raise ValueError(f"size must be 2:1, with a height that is a multiple of 16, not {self.size}")
+        if self.modalities not in (2, 3):
+            raise ValueError(f"modalities must be 2 (depth) or 3 (depth and normals), not {self.modalities}")
+        if self.width <= 0 or self.depth_threshold_m <= 0:
+            raise ValueError("width and depth_threshold_m must be above 0")
+
+    def build(self) -> Network:
+        return RelSide(self)
+
+    @property
+    def needed_modalities(self) -> int:
+        return 2
+
+    def depth_image(self, depth: Tensor) -> Tensor:
+        """REL, which is made on this config's grid from the median of each block of pixels."""
+        step = len(depth) // self.size[0]
+        usable = torch.where((depth > 0) & (depth < self.depth_threshold_m), depth, torch.nan)
+        blocks = usable.unfold(0, step, step).unfold(1, step, step).flatten(2)
+        return rel_image(blocks.nanmedian(2).values).repeat_interleave(step, 1).repeat_interleave(step, 2)
+
+    def depth_warnings(self, depth: Tensor) -> tuple[str, ...]:
+        return () if shows_gravity(depth) else (NO_GRAVITY,)
 
 
 class Gate(nn.Module):
@@ -66,11 +100,11 @@ class Gate(nn.Module):
         return gates * FULL_WEIGHT * ((mean - SHUT_BELOW) / (OPEN_ABOVE - SHUT_BELOW)).clamp(0, 1)
 
 
-class DepthSide(nn.Module):
+class RelSide(Network):
     rays: Tensor
     supports: Tensor  # [K, K]: how far, in use, depth's vote for the column's class also counts for the row's
 
-    def __init__(self, config: DepthSideConfig) -> None:
+    def __init__(self, config: RelSideConfig) -> None:
         super().__init__()
         with torch.device("cpu"):
             self.register_buffer("rays", rays(config.size), persistent=False)
@@ -78,18 +112,27 @@ class DepthSide(nn.Module):
         self.unet = UNet(_FEATURES, config.width, config.classes)
         self.gate = Gate()
 
-    def allow_flush(self, classes: tuple[str, ...]) -> None:
+    def initialise(self, classes: tuple[str, ...], pretrained: bool) -> None:
         for thing, surface in FLUSH:
             if thing in classes and surface in classes:
                 self.supports[classes.index(thing), classes.index(surface)] = FLUSH_SUPPORT
 
-    def forward(self, images: Tensor, opinion: Tensor) -> tuple[Tensor, Tensor]:
-        """Images [B, M, 3, H, W] and an RGB model's logits [B, K, h, w] -> logits from depth alone, and from both."""
+    def forward(self, images: Tensor, features: Tensor | None) -> Tensor:
+        """`features` is an RGB network's coarse logits. Without them, the logits are those of depth alone."""
         own, known = self.read(images)
+        return own if features is None else self.correct(features, own, known)
+
+    def training_logits(self, images: Tensor, features: Tensor | None) -> Tensor:
+        """Both answers are scored, so each panorama gives two."""
+        assert features is not None
+        own, known = self.read(images)
+        return torch.stack([own, self.correct(features, own, known)], dim=1).flatten(0, 1)
+
+    def correct(self, from_rgb: Tensor, own: Tensor, known: Tensor) -> Tensor:
         from_depth = own.detach().softmax(1)
         votes = from_depth if self.training else torch.einsum("kj,bjhw->bkhw", self.supports, from_depth).float()
         evidence = (votes + DOUBT).log()
-        return own, opinion + self.gate(opinion.softmax(1), from_depth, known) * evidence
+        return from_rgb + self.gate.forward(from_rgb.softmax(1), from_depth, known) * evidence
 
     def read(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The logits from depth alone, and where there is depth."""
@@ -109,18 +152,3 @@ class DepthSide(nn.Module):
         features += [(nx * x + ny * y) / level, (nx * y - ny * x) / level, nz]
         inputs = torch.stack([*(feature * known for feature in features), z.expand_as(known)], dim=-1)
         return self.unet(inputs).permute(0, 3, 1, 2).float().contiguous(), known[:, None]
-
-
-class DepthAlone(nn.Module):
-    """A depth side as a model of its own, which takes no notice of the photo."""
-
-    def __init__(self, config: DepthSideConfig) -> None:
-        super().__init__()
-        self.config = config
-        self.trained = DepthSide(config)
-
-    def load_pretrained(self) -> None:
-        """It has no backbone."""
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.trained.read(images)[0]

@@ -11,10 +11,10 @@ from torch.nn import functional as F
 
 from panoseg.geometry import sphere
 from panoseg.geometry.normals import MISSING_NORMAL
-from panoseg_training import props
+from panoseg_training.augmentation import drawing
 from panoseg_training.datasets import UNLABELLED
+from panoseg_training.datasets.loading import Sample
 from panoseg_training.recipe import Augment
-from panoseg_training.samples import Sample
 
 MIRROR = torch.diag(torch.tensor([-1.0, 1.0, 1.0]))
 
@@ -28,13 +28,13 @@ def augmented(sample: Sample, settings: Augment, classes: tuple[str, ...], rng: 
     if settings.roll:
         sample = rolled(sample, int(rng.integers(sample.labels.shape[1])))
     if chance(settings.boards):
-        sample = props.with_boards(sample, classes, rng)
+        sample = drawing.with_boards(sample, classes, rng)
     if settings.tilt or settings.stretch > 1:
         pitch, roll = rng.uniform(-settings.tilt, settings.tilt, 2)
         stretch = settings.stretch ** rng.uniform(-1, 1, 2) if settings.stretch > 1 else (1, 1)
         sample = warped(sample, torch.tensor([*stretch, 1]).float().diag() @ sphere.rotation(pitch=pitch, roll=roll))
     if chance(settings.tripods):
-        sample = props.with_tripod(sample, classes, rng)
+        sample = drawing.with_tripod(sample, classes, rng)
     elif chance(settings.caps):
         sample = capped(sample, rng)
     if settings.colour:

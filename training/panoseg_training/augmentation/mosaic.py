@@ -1,4 +1,4 @@
-"""Training panoramas pieced together from vertical strips of cached taps.
+"""Training panoramas pieced together from vertical strips of cached features.
 
 A step then sees many buildings for the price of one, rare classes turn up more often, and the head cannot tell a
 class by the room that it is in. Rows keep their meaning, and nothing passes through the encoder again.
@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from panoseg_training.features import read_features
-from panoseg_training.losses import class_weights
+from panoseg_training.loop.feature_cache import read_features
+from panoseg_training.loop.losses import class_weights
 
 # A strip is drawn in proportion to the sum, over its pixels, of their class's frequency to minus this power.
 RARITY_POWER = 0.6
@@ -27,7 +27,7 @@ class Variant:
 
 class Mosaics:
     def __init__(self, variants: Sequence[Variant], pixels: Tensor, columns: int, strips: int) -> None:
-        """`pixels` counts each class's training pixels, and `columns` is the taps' width."""
+        """`pixels` counts each class's training pixels, and `columns` is the features' width in tokens."""
         self.variants, self.columns, self.strips = variants, columns, strips
         rarity = torch.zeros(256)
         rarity[: len(pixels)] = class_weights(pixels, RARITY_POWER)
@@ -36,16 +36,18 @@ class Mosaics:
         self.chances = (by_start / by_start.sum()).flatten().numpy()
 
     def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Taps [V,M,4,h,w,C] and their labels."""
-        taps, labels = [], []
+        """Features [V,M,4,h,w,C] and their labels."""
+        features, labels = [], []
         for choice in rng.choice(len(self.chances), self.strips, p=self.chances):
             index, start = divmod(int(choice), self.columns)
             window = (start + torch.arange(self.columns // self.strips)) % self.columns
             variant = self.variants[index]
             # View v is the panorama rolled by v halves.
             views = enumerate(read_features(variant.features))
-            taps.append([view.index_select(-2, (window + v * self.columns // 2) % self.columns) for v, view in views])
+            features.append(
+                [view.index_select(-2, (window + v * self.columns // 2) % self.columns) for v, view in views]
+            )
             labels.append(variant.labels.unflatten(1, (self.columns, -1))[:, window].flatten(1))
         half = self.strips // 2
-        views_in_order = [view[v * half :] + view[: v * half] for v, view in enumerate(zip(*taps, strict=True))]
+        views_in_order = [view[v * half :] + view[: v * half] for v, view in enumerate(zip(*features, strict=True))]
         return torch.stack([torch.cat(view, dim=-2) for view in views_in_order]), torch.cat(labels, dim=1)

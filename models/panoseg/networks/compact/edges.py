@@ -1,4 +1,4 @@
-"""Moves a narrow head's boundaries onto the photo's edges.
+"""Moves the boundaries between classes onto the photo's edges.
 
 The encoder sees 16-pixel tokens, so its boundaries are blobs. Here each pixel repeatedly takes the mean of its
 neighbours' probabilities, weighted by how alike their colours are. Nothing is learnt.

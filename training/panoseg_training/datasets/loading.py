@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from panoseg.errors import InputError
-from panoseg.geometry.normals import normals_from_depth
 from panoseg.inputs import read_panorama
-from panoseg.networks import Config, network_input
+from panoseg.networks import Config
+from panoseg.networks.interface import normals_image
 from panoseg.options import SegmentOptions
 from panoseg_training.datasets import UNLABELLED, Dataset, Entry
-from panoseg_training.label_images import read_labels
+from panoseg_training.datasets.label_images import read_labels
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Sample:
     normals: Tensor | None = None  # uint8 [H,W,3]
 
     def images(self, config: Config) -> Tensor:
-        return network_input(config, self.rgb, self.depth, self.normals)
+        return config.network_input(self.rgb, self.depth, self.normals)
 
 
 def load_sample(entry: Entry, dataset: Dataset, size: tuple[int, int], modalities: int) -> Sample:
@@ -46,7 +46,7 @@ def load_sample(entry: Entry, dataset: Dataset, size: tuple[int, int], modalitie
 
     depth, normals = (None if part is None else torch.tensor(part) for part in (panorama.depth, panorama.normals))
     if modalities > 2 and normals is None and depth is not None:
-        normals = (127.5 - 127.5 * normals_from_depth(depth)).round().byte()
+        normals = normals_image(depth)
     return Sample(torch.tensor(panorama.rgb), torch.from_numpy(labels), depth, normals)
 
 

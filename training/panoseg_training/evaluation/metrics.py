@@ -1,6 +1,7 @@
 """Confusion matrices, and the scores that come from them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from panoseg_training.datasets import UNLABELLED
+from panoseg_training.loop import distributed
 
 Confusion = NDArray[np.int64]
 
@@ -42,3 +44,20 @@ class Scores(BaseModel):
             iou={name: iou[index] if present[index] else None for index, name in enumerate(classes)},
             confusion=matrix.tolist(),
         )
+
+
+class Scorer:
+    """Adds up confusion matrices under any keys. Validation during training and evaluation both score with it."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self.classes = classes
+        self._totals: dict[Hashable, Confusion] = defaultdict(lambda: np.zeros((len(classes),) * 2, np.int64))
+
+    def add(self, truth: NDArray[np.uint8], predicted: NDArray[np.uint8], key: Hashable = None) -> Confusion:
+        matrix = confusion(truth, predicted, len(self.classes))
+        self._totals[key] += matrix
+        return matrix
+
+    def total(self, key: Hashable = None) -> Confusion:
+        """The sum over all processes, each of which must call this."""
+        return np.asarray(np.sum(distributed.gather([self._totals[key]]), axis=0))

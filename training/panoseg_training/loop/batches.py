@@ -5,42 +5,45 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
 from panoseg.networks import Config
-from panoseg.networks.panosamic import PanoSAMic, PanoSAMicConfig
-from panoseg.networks.panosamic.config import STRIDE
-from panoseg.networks.panosamic.views import stagger
-from panoseg.networks.rel_sf4pass import RelSF4PassConfig
-from panoseg_training import distributed
-from panoseg_training.augment import augmented, flipped, scaled_crop
+from panoseg.networks.encoders.views import ONE_VIEW
+from panoseg_training.augmentation.drawing import check_drawing
+from panoseg_training.augmentation.mosaic import Mosaics, Variant
+from panoseg_training.augmentation.transforms import augmented, flipped, scaled_crop
 from panoseg_training.console import ahead, console, progress
 from panoseg_training.datasets import Dataset, Entry
-from panoseg_training.features import feature_path, read_features, write_features
-from panoseg_training.mosaic import Mosaics, Variant
-from panoseg_training.props import check_props
+from panoseg_training.datasets.loading import Sample, load_sample
+from panoseg_training.loop import distributed
+from panoseg_training.loop.feature_cache import feature_path, read_features, write_features
 from panoseg_training.recipe import Recipe
-from panoseg_training.samples import Sample, load_sample
 
 T = TypeVar("T")
 # Separate random streams.
 ORDER, PANORAMA, CROP = range(3)
 
 
-class Examples(torch.utils.data.Dataset[tuple[Tensor, ...]], ABC):
-    """Indexed by step: this process's share of that batch, as inputs and labels."""
+class Batch(NamedTuple):
+    images: Tensor
+    features: Tensor | None
+    """What the network takes besides the images, unless its frozen encoder has yet to make it."""
+    labels: Tensor
 
-    def __init__(self, recipe: Recipe, dataset: Dataset, config: Config) -> None:
-        self.recipe = recipe
-        self.dataset = dataset
-        self.config = config
+
+class Batches(torch.utils.data.Dataset[Batch], ABC):
+    """Indexed by step: this process's share of that batch."""
+
+    def __init__(self, recipe: Recipe, dataset: Dataset, config: Config, runtime: Runtime) -> None:
+        self.recipe, self.dataset, self.config, self.runtime = recipe, dataset, config, runtime
         if recipe.augment.boards or recipe.augment.tripods:
-            check_props(dataset.classes, config.modalities)
+            check_drawing(dataset.classes, config.modalities)
         self.per_epoch = len(dataset.train) * recipe.augment.crops
         share = recipe.train.batch // distributed.processes()
         self.places = range(distributed.rank() * share, (distributed.rank() + 1) * share)
@@ -49,10 +52,10 @@ class Examples(torch.utils.data.Dataset[tuple[Tensor, ...]], ABC):
     def prepare(self) -> Tensor:
         """Reads every file once, so that a bad one stops the run now. Gives each class's training pixels."""
 
-    def held_out(self, entry: Entry) -> tuple[Tensor, Tensor]:
-        """A panorama's images as a batch of one, and its labels on the model's grid."""
+    def held_out(self, entry: Entry) -> Batch:
+        """One panorama as a batch, with its labels on the model's grid."""
         sample = self._load(entry)
-        return sample.images(self.config)[None], sample.labels
+        return Batch(sample.images(self.config)[None], None, sample.labels)
 
     def _for_each(self, work: Callable[[Entry], T]) -> dict[Entry, T]:
         mine = distributed.share(self.dataset.train + self.dataset.held_out)
@@ -75,22 +78,23 @@ class Examples(torch.utils.data.Dataset[tuple[Tensor, ...]], ABC):
         return load_sample(entry, self.dataset, self.config.size, self.config.modalities)
 
     def _for_loss(self, labels: Tensor) -> Tensor:
-        return labels if self.recipe.loss.full_size else labels[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
+        step = 1 if self.recipe.loss.full_size else self.config.stride
+        return labels[step // 2 :: step, step // 2 :: step]
 
     def _count(self, labels: Tensor) -> Tensor:
         return torch.bincount(labels.flatten(), minlength=256)[: self.config.classes]
 
 
-class ImageExamples(Examples):
+class ImageBatches(Batches):
     """Network inputs, decoded and augmented afresh at every step."""
 
     def prepare(self) -> Tensor:
         pixels = self._for_each(lambda entry: self._count(self._load(entry).labels))
         return torch.stack([pixels[entry] for entry in self.dataset.train]).sum(0)
 
-    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, step: int) -> Batch:
         images, labels = zip(*self._examples(step), strict=True)
-        return torch.stack(images), torch.stack(labels)
+        return Batch(torch.stack(images), None, torch.stack(labels))
 
     def _examples(self, step: int) -> Iterator[tuple[Tensor, Tensor]]:
         settings = self.recipe.augment
@@ -99,39 +103,38 @@ class ImageExamples(Examples):
             sample = augmented(self._load(entry), settings, self.dataset.classes, rng)
             images = sample.images(self.config)
             for position in positions:
-                if isinstance(self.config, RelSF4PassConfig):
-                    size = (self.config.region, self.config.region)
-                    yield scaled_crop(images, sample.labels, size, settings.scale, self._rng(CROP, position))
+                if side := self.config.crop:
+                    yield scaled_crop(images, sample.labels, (side, side), settings.scale, self._rng(CROP, position))
                 else:
                     yield images, self._for_loss(sample.labels)
 
 
-class CachedExamples(Examples):
-    """Taps from the feature cache, and labels that were decoded once. Variant 0 is the panorama as it is.
+class CachedBatches(Batches):
+    """Features from the cache, and labels that were decoded once.
 
-    A staggered head's variants have one view each, and variant 1 is its second view.
+    A variant is one fixed version of a panorama, and variant 0 is the panorama as it is. Where a head learns from one
+    view at a time, each variant has one view, and variant 1 is the second.
     """
 
-    config: PanoSAMicConfig
     variants: dict[Entry, list[Variant]]
     mosaics: Mosaics | None = None
 
-    @property
-    def cached(self) -> PanoSAMicConfig:
-        """The config that one file's taps are of."""
-        return replace(self.config, views=1) if self.config.staggered else self.config
+    def __init__(self, recipe: Recipe, dataset: Dataset, config: Config, runtime: Runtime) -> None:
+        super().__init__(recipe, dataset, config, runtime)
+        assert config.frozen
+        self.views = config.frozen.views
+        self.cached = replace(config.frozen, views=ONE_VIEW) if self.views.learnt_apart else config.frozen
 
     def prepare(self) -> Tensor:
-        """Finds every variant's file and labels. Gives each class's training pixels."""
         self.variants = self._for_each(self._variants)
         variants = [variant for entry in self.dataset.train for variant in self.variants[entry]]
         pixels = torch.stack([self._count(variant.labels) for variant in variants]).sum(0)
         if self.recipe.cache.strips > 1:
-            self.mosaics = Mosaics(variants, pixels, self.config.grid[1], self.recipe.cache.strips)
+            self.mosaics = Mosaics(variants, pixels, self.cached.encoder.grid[1], self.recipe.cache.strips)
+        self._encode_missing()
         return pixels
 
-    def missing(self) -> list[tuple[Entry, int]]:
-        """The variants that are not in the cache yet, the same list on every process."""
+    def _encode_missing(self) -> None:
         absent = {
             variant.features: (entry, index)
             for entry, variants in self.variants.items()
@@ -139,42 +142,39 @@ class CachedExamples(Examples):
             if not variant.features.exists()
         }
         distributed.barrier()
-        return list(absent.values())
-
-    def encode(self, missing: list[tuple[Entry, int]], runtime: Runtime) -> None:
-        network = PanoSAMic(self.cached)
-        network.load_pretrained()
-        network.to(runtime.device).eval()
-        console.print(f"Encoding {len(missing)} panoramas and variants into {self.recipe.cache.folder}")
-        mine = distributed.share(missing)
+        if not absent:
+            return
+        encoder, runtime = frozen_encoder(self.cached.encoder, self.runtime), self.runtime
+        console.print(f"Encoding {len(absent)} panoramas and variants into {self.recipe.cache.folder}")
+        mine = distributed.share(list(absent.values()))
         for entry, index in progress(mine, "Encoding", len(mine)):
             images = self._vary(self._load(entry), index).images(self.config)
             with runtime.computing():
-                taps = network.encode(images[None].to(runtime.device), runtime.images_per_pass)
-            write_features(taps[0], self.variants[entry][index].features)
+                features = self.cached.encode(encoder, images[None].to(runtime.device), runtime.images_per_pass)
+            write_features(features[0], self.variants[entry][index].features)
         distributed.barrier()
 
-    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, step: int) -> Batch:
         draws = (self._draw(position) for position in self._positions(step))
         examples = [self.mosaics.draw(rng) if self.mosaics else self._whole(entry, rng) for entry, rng in draws]
-        taps, labels = zip(*examples, strict=True)
-        return torch.stack(taps), torch.stack([self._for_loss(shown) for shown in labels])
+        features, labels = zip(*examples, strict=True)
+        return Batch(torch.empty(0), torch.stack(features), torch.stack([self._for_loss(shown) for shown in labels]))
 
     def _whole(self, entry: Entry, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         variant = self.variants[entry][rng.integers(self.recipe.cache.variants)]
-        taps, labels = read_features(variant.features), variant.labels
+        features, labels = read_features(variant.features), variant.labels
         # The second view is the first, rolled by half: swapping them rolls the panorama for free.
-        if self.recipe.cache.swap_views and len(taps) == 2 and rng.random() < 0.5:
-            return taps.flip(0), labels.roll(labels.shape[1] // 2, 1)
-        return taps, labels
+        if self.recipe.cache.swap_views and len(features) == 2 and rng.random() < 0.5:
+            return features.flip(0), labels.roll(labels.shape[1] // 2, 1)
+        return features, labels
 
-    def plain_taps(self, entry: Entry) -> Tensor:
-        """Of a held-out panorama, as a batch of one."""
-        return torch.cat([read_features(variant.features) for variant in self.variants[entry]])[None]
+    def held_out(self, entry: Entry) -> Batch:
+        features = torch.cat([read_features(variant.features) for variant in self.variants[entry]])
+        return super().held_out(entry)._replace(features=features[None])
 
     def _variants(self, entry: Entry) -> list[Variant]:
         plain = self._load(entry)
-        count = 1 + self.config.staggered if entry in self.dataset.held_out else self.recipe.cache.variants
+        count = 1 + self.views.learnt_apart if entry in self.dataset.held_out else self.recipe.cache.variants
         return [
             Variant(feature_path(self.recipe.cache.folder, self.cached, sample.images(self.config)), sample.labels)
             for sample in (self._vary(plain, index) for index in range(count))
@@ -184,9 +184,10 @@ class CachedExamples(Examples):
         """Seeded by the picture and not by the run, so that runs share their variants. Odd ones are mirrored."""
         if index == 0:
             return sample
-        if self.config.staggered:
+        if self.views.learnt_apart:
             if index == 1:
-                return Sample(stagger(sample.rgb.permute(2, 0, 1)).permute(1, 2, 0), stagger(sample.labels))
+                rgb = self.views.second(sample.rgb.permute(2, 0, 1)).permute(1, 2, 0)
+                return Sample(rgb, self.views.second(sample.labels))
             index -= 1
         settings = self.recipe.augment
         rng = np.random.default_rng([int.from_bytes(hashlib.sha256(sample.rgb.numpy().tobytes()).digest()), index])

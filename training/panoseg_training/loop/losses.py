@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from panoseg_training import distributed
 from panoseg_training.datasets import UNLABELLED
+from panoseg_training.loop import distributed
 from panoseg_training.recipe import Loss
 
 

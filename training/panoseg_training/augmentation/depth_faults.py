@@ -11,13 +11,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from panoseg.geometry.normals import MISSING_NORMAL
-from panoseg_training.augment import flipped, rolled
-from panoseg_training.samples import Sample
+from panoseg_training.augmentation.transforms import flipped, rolled
+from panoseg_training.datasets.loading import Sample
 
 Rng = np.random.Generator
 
 
-def simulated_opinion(labels: Tensor, classes: int, rng: Rng) -> Tensor:
+def simulated_logits(labels: Tensor, classes: int, rng: Rng) -> Tensor:
     """Log probabilities [K, h, w] with blurred edges, small things lost in their surroundings, and wrong patches."""
     size = (len(labels), labels.shape[1])
     truth = (labels[1::2, 1::2] == torch.arange(classes)[:, None, None]).float()[None]

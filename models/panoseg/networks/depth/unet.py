@@ -10,36 +10,35 @@ from panoseg.networks.layers import WrapConv, up
 _LEVELS = ((1, 1), (2, 1), (3, 1), (4, 2), (6, 2))
 
 
-class _Norm(nn.BatchNorm1d):
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.flatten(0, 2)).view(x.shape)
+def _normed(norm: nn.Module, x: Tensor) -> Tensor:
+    """The norms are torch's own class, since training on several GPUs replaces each with one that they share."""
+    flat: Tensor = norm(x.flatten(0, 2))
+    return flat.view(x.shape)
 
 
 class _Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.conv, self.norm = WrapConv(width, width, 3), _Norm(width)
+        self.conv, self.norm = WrapConv(width, width, 3), nn.BatchNorm1d(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        summed: Tensor = self.norm(self.conv(x)).add_(x)
-        return summed.relu_()
+        return _normed(self.norm, self.conv(x)).add_(x).relu_()
 
 
 class _Halve(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.conv, self.norm = nn.Conv2d(inputs, outputs, 2, stride=2, bias=False), _Norm(outputs)
+        self.conv, self.norm = nn.Conv2d(inputs, outputs, 2, stride=2, bias=False), nn.BatchNorm1d(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        halved: Tensor = self.norm(self.conv(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1))
-        return halved.relu_()
+        return _normed(self.norm, self.conv(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)).relu_()
 
 
 class UNet(nn.Module):
     def __init__(self, inputs: int, width: int, outputs: int) -> None:
         super().__init__()
         widths = [width * units for units, _ in _LEVELS]
-        self.stem = nn.Sequential(WrapConv(inputs, width, 3), _Norm(width), nn.ReLU(inplace=True))
+        self.stem = nn.Sequential(WrapConv(inputs, width, 3), nn.BatchNorm1d(width))
         self.down = nn.ModuleList(
             nn.Sequential(_Halve(fine, coarse), *(_Residual(coarse) for _ in range(count)))
             for (fine, coarse), (_, count) in zip(pairwise(widths), _LEVELS[1:], strict=True)
@@ -50,7 +49,7 @@ class UNet(nn.Module):
         self.up = nn.ModuleList([finest, *(_Residual(width) for width in widths[1:-1])])
 
     def forward(self, x: Tensor) -> Tensor:
-        levels: list[Tensor] = [self.stem(x)]
+        levels = [_normed(self.stem[1], self.stem[0](x)).relu_()]
         for block in self.down:
             levels.append(block(levels[-1]))
         x = levels.pop()

@@ -1,20 +1,20 @@
-"""What a depth side learns from: labelled depth, often damaged, beside the opinion of a simulated RGB model."""
+"""What a depth side learns from: labelled depth, often damaged, beside the logits of a simulated RGB model."""
 
 import torch
 from torch import Tensor
 
-from panoseg_training.augment import augmented
+from panoseg_training.augmentation.depth_faults import damaged, misplaced, simulated_logits
+from panoseg_training.augmentation.transforms import augmented
 from panoseg_training.datasets import Entry
-from panoseg_training.examples import Examples
-from panoseg_training.mistakes import damaged, misplaced, simulated_opinion
-from panoseg_training.samples import Sample
+from panoseg_training.datasets.loading import Sample
+from panoseg_training.loop.batches import Batch, Batches
 
 # How often the depth does not belong to the photo, so that the gate learns to close.
 MISPLACED = 0.15
 
 
-class DepthExamples(Examples):
-    """Images, opinions, and labels [B, 2, h, w]: where the depth has them, and where the photo does."""
+class DepthBatches(Batches):
+    """The labels are [B, 2, h, w]: where the depth has them, and where the photo does."""
 
     samples: dict[Entry, Sample]
 
@@ -23,13 +23,13 @@ class DepthExamples(Examples):
         self.samples = self._for_each(self._load)
         return torch.stack([self._count(self.samples[entry].labels) for entry in self.dataset.train]).sum(0)
 
-    def __getitem__(self, step: int) -> tuple[Tensor, ...]:
-        return tuple(map(torch.stack, zip(*map(self._example, self._positions(step)), strict=True)))
+    def __getitem__(self, step: int) -> Batch:
+        return Batch(*map(torch.stack, zip(*map(self._example, self._positions(step)), strict=True)))
 
     def _example(self, position: int) -> tuple[Tensor, Tensor, Tensor]:
         entry, rng = self._draw(position)
         photo = scan = augmented(self.samples[entry], self.recipe.augment, self.dataset.classes, rng)
         if rng.random() < MISPLACED:
             scan = misplaced(photo, self.samples[self.dataset.train[rng.integers(len(self.dataset.train))]], rng)
-        opinion = simulated_opinion(photo.labels, self.config.classes, rng)
-        return damaged(scan, rng).images(self.config), opinion, torch.stack([scan.labels, photo.labels])
+        from_rgb = simulated_logits(photo.labels, self.config.classes, rng)
+        return damaged(scan, rng).images(self.config), from_rgb, torch.stack([scan.labels, photo.labels])

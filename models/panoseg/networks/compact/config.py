@@ -1,0 +1,40 @@
+"""The settings of the compact network, which are PanoSAMic's and a few more."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from panoseg.networks.compact.network import Compact
+from panoseg.networks.encoders import ENCODERS, EncoderConfig, Frozen
+from panoseg.networks.encoders.views import STAGGERED, Views
+from panoseg.networks.interface import Network
+from panoseg.networks.panosamic import PanoSAMicConfig
+
+
+@dataclass(frozen=True)
+class CompactConfig(PanoSAMicConfig):
+    projection: int | tuple[int, int, int, int] = 128
+    """The width that each of the four feature maps is first reduced to, or one width for all."""
+    second_view: Literal["rolled", "staggered"] = "rolled"
+    norms: Literal["map", "token"] = "map"
+    """With "token", each token is normed alone, so one class's share of a picture cannot shift the others."""
+    squeeze_poles: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.frozen.views == STAGGERED and self.modalities > 1:
+            raise ValueError("a staggered second view needs a head that encodes RGB alone")
+        if self.squeeze_poles and ENCODERS[self.encoder].is_sam:
+            raise ValueError("squeeze_poles needs a DINOv2 encoder")
+
+    def build(self) -> Network:
+        return Compact(self)
+
+    @property
+    def frozen(self) -> Frozen:
+        views = STAGGERED if (self.views, self.second_view) == (2, "staggered") else Views(self.views)
+        return Frozen(EncoderConfig(self.encoder, self.size, squeezed=self.squeeze_poles), views, self.modalities)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """Of the feature maps in use, after their projection."""
+        return ((self.projection,) * 4 if isinstance(self.projection, int) else self.projection)[-self.taps :]

@@ -1,0 +1,6 @@
+"""Depth for any RGB network. A small network, the depth side, corrects its coarse logits wherever there is depth."""
+
+from panoseg.networks.depth.rel_side import RelSideConfig
+from panoseg.networks.depth.wrapper import WithDepthConfig, with_blanks
+
+__all__ = ["RelSideConfig", "WithDepthConfig", "with_blanks"]

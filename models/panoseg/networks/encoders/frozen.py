@@ -1,0 +1,64 @@
+"""The frozen part of a network: which encoder it runs, and on which views and modalities."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from panoseg.networks.encoders.dinov2 import DinoEncoder
+from panoseg.networks.encoders.sam import SIZE, SamEncoder
+from panoseg.networks.encoders.views import ROLLED, Views
+from panoseg.networks.encoders.vit import ENCODERS, PIXELS_PER_TOKEN, EncoderSpec
+
+Encoder = DinoEncoder | SamEncoder
+
+
+@dataclass(frozen=True)
+class EncoderConfig:
+    name: str
+    size: tuple[int, int] = SIZE
+    padded: bool = False
+    """Whether the features keep the rows with which SAM pads a panorama to a square."""
+    squeezed: bool = False
+    """Whether DINOv2 spends fewer tokens towards the poles."""
+
+    @property
+    def spec(self) -> EncoderSpec:
+        return ENCODERS[self.name]
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns of a panorama's features."""
+        columns = self.size[1] // PIXELS_PER_TOKEN
+        return columns if self.padded else columns // 2, columns
+
+    def load(self) -> Encoder:
+        """The encoder with its pretrained weights. It is built with no values, so it can never run on random ones."""
+        with torch.device("meta"):
+            spec = self.spec
+            encoder = SamEncoder(spec, self.padded) if spec.is_sam else DinoEncoder(spec, self.size, self.squeezed)
+        encoder.requires_grad_(False).load_pretrained()
+        return encoder.eval()
+
+
+@dataclass(frozen=True)
+class Frozen:
+    encoder: EncoderConfig
+    views: Views = ROLLED
+    modalities: int = 1
+
+    @property
+    def features_shape(self) -> tuple[int, ...]:
+        """Of one panorama: [V, M, 4, h, w, C], where V counts the views."""
+        return self.views.count, self.modalities, 4, *self.encoder.grid, self.encoder.spec.width
+
+    def encode(self, encoder: Encoder, images: Tensor, images_per_pass: int | None = None) -> Tensor:
+        """[B, M, 3, H, W] -> [B, V, M, 4, h, w, C]. All views and modalities are one batch, unless it is split."""
+        batch = self.views.of(images[:, : self.modalities]).flatten(0, 2)
+        if images_per_pass is None:
+            features = torch.stack(encoder(batch), dim=1)
+        else:  # Joining the passes afterwards would hold every map twice.
+            features = batch.new_empty(len(batch), *self.features_shape[2:])
+            for some, place in zip(batch.split(images_per_pass), features.split(images_per_pass), strict=True):
+                torch.stack(encoder(some), dim=1, out=place)
+        return torch.unflatten(features, 0, (-1, self.views.count, self.modalities))
