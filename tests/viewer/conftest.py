@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
@@ -71,29 +72,34 @@ def scan(room):
 
 
 @pytest.fixture(scope="module")
-def context(browser):
-    return browser.new_context(reduced_motion="reduce")
+def shared_page(browser):
+    """A new page costs a new process."""
+    return browser.new_page(reduced_motion="reduce")
 
 
 @pytest.fixture
-def visit(browser, context, server):
+def visit(browser, shared_page, server):
     """Opens the viewer. The test fails if a script throws, or if the page asks any other host for anything."""
-    pages, faults = [], []
+    faults = []
+    with ExitStack() as cleanup:
 
-    def open_page(http=server, size=(700, 420), touch=False, before=lambda page: None):
-        url = str(http.base_url)
-        page = browser.new_page(reduced_motion="reduce", has_touch=True) if touch else context.new_page()
-        page.set_viewport_size({"width": size[0], "height": size[1]})
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: SCREENSHOT_STYLE in error.message or faults.append(error))
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith((url, "blob:")) or faults.append(request.url))
-        before(page)
-        page.goto(url)
-        pages.append(page)
-        return page
+        def open_page(http=server, size=(700, 420), touch=False):
+            url, page = str(http.base_url), shared_page
+            if touch:
+                page = cleanup.enter_context(browser.new_page(reduced_motion="reduce", has_touch=True))
+            cleanup.callback(page.unroute_all)
+            listeners = {
+                "pageerror": lambda error: SCREENSHOT_STYLE in error.message or faults.append(error),
+                "console": lambda message: "Content Security Policy" in message.text and faults.append(message.text),
+                "request": lambda request: request.url.startswith((url, "blob:")) or faults.append(request.url),
+            }
+            for event, listener in listeners.items():
+                page.on(event, listener)
+                cleanup.callback(page.remove_listener, event, listener)
+            page.set_viewport_size({"width": size[0], "height": size[1]})
+            page.set_default_timeout(60_000)
+            page.goto(url)
+            return page
 
-    yield open_page
-    for page in pages:
-        page.close()
+        yield open_page
     assert not faults

@@ -61,6 +61,7 @@ def test_a_strip_is_refused_with_a_way_forward(visit, scan):
     page = visit()
     upload(page, "rgb", encoded(scan.pixels[32:-32]), "<u>strip.png")
     expect(page.get_by_role("alert")).to_contain_text(re.compile("^Photo: "))
+    assert not re.search("[_=]|its the", page.get_by_role("alert").inner_text())
     expect(page.get_by_label("Vertical range")).to_be_visible()
     page.get_by_role("button", name="vertical range").first.click()
     settle(page, "<u>strip.png")
@@ -174,8 +175,8 @@ def test_downloads_are_the_result_on_show_and_ask_only_for_what_the_page_lacks(v
 
 @pytest.mark.usefixtures("chromium_only")
 def test_a_photo_too_wide_for_the_page_downloads_at_full_size(visit, tiny_segmenter):
-    small_textures = "WebGL2RenderingContext.prototype.getParameter = () => 100"
-    page = visit(before=lambda page: page.add_init_script(small_textures))
+    page = visit()
+    page.evaluate("void (WebGL2RenderingContext.prototype.getParameter = () => 100)")  # the widest texture
     page.get_by_label("Model").select_option(tiny_segmenter.name)
     show(page, photo(0))
     labels = tiny_segmenter.segment(photo(0)).labels

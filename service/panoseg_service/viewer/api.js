@@ -13,7 +13,7 @@ const NOT_SENT =
 const NOT_PANOSEG =
   "The answer did not come from panoseg. A proxy or a sign-in page may be in the way: reload this page.";
 
-/** Resolves to `{ body, warnings }`, with the body as a Blob. Only XMLHttpRequest tells how far an upload has got. */
+/** Resolves to the body as a Blob. Only XMLHttpRequest tells how far an upload has got. */
 export async function request(path, { key, form, signal, onUpload } = {}) {
   signal?.throwIfAborted();
   const xhr = new XMLHttpRequest();
@@ -31,10 +31,10 @@ export async function request(path, { key, form, signal, onUpload } = {}) {
   });
   if (xhr.status !== 200) throw await refusal(xhr);
   if (xhr.response.type.startsWith("text/html")) throw new ServerError(NOT_PANOSEG);
-  return { body: xhr.response, warnings: JSON.parse(xhr.getResponseHeader("Panoseg-Warnings") ?? "[]") };
+  return xhr.response;
 }
 
-export async function parseJson({ body }) {
+export async function parseJson(body) {
   try {
     return JSON.parse(await body.text());
   } catch {
@@ -55,6 +55,6 @@ async function refusal(xhr) {
     const cause = status === 413 ? "does not take files this large" : "did not pass the request on. Try again later";
     return new ServerError(`A proxy in front of the server ${cause} (HTTP ${status}).`);
   }
-  const { detail, field } = await parseJson({ body: xhr.response });
+  const { detail, field } = await parseJson(xhr.response);
   return new ServerError(detail, { status, field, retrySeconds: Number(xhr.getResponseHeader("Retry-After")) });
 }

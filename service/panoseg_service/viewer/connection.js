@@ -22,7 +22,7 @@ export async function ask(path, task, options = {}) {
       return await request(path, { ...options, key, signal: task.signal });
     } catch (error) {
       if (error.status === 401) {
-        if (options.form) task.report("Waiting for the API key…");
+        task.report("Waiting for the API key…");
         if (offered === key) await askForKey();
         continue;
       }

@@ -2,7 +2,6 @@
 
 import { segment } from "./connection.js";
 import { byId, element } from "./dom.js";
-import { notify } from "./notices.js";
 import { encodePng, fromBase64 } from "./png.js";
 import { isRunning, runTask } from "./tasks.js";
 import { reword } from "./wording.js";
@@ -28,13 +27,7 @@ const FORMATS = [
     make: planFile,
   },
   { format: "dxf", title: "DXF", about: "The plan for CAD", suffix: ".dxf", lacks: noRoom },
-  {
-    format: "overlay",
-    title: "Overlay",
-    about: "The classes on show",
-    suffix: ".overlay.jpg",
-    ...ofShownClasses,
-  },
+  { format: "overlay", title: "Overlay", about: "The classes on show", suffix: ".overlay.jpg", ...ofShownClasses },
   {
     format: "mask",
     title: "Mask",
@@ -94,10 +87,7 @@ function download(result, { format, suffix, options, make }, { serial, fetched }
   const fromServer = async (task) => {
     if (!fetched.has(topic))
       fetched.set(topic, await segment({ ...result.inputs, ...fields }, task, `Preparing ${name}…`));
-    const { body, warnings } = fetched.get(topic);
-    const news = warnings.filter((warning) => !result.reply.warnings.includes(warning));
-    if (news.length) notify(name, `${name}: ${news.map((warning) => reword(warning).text).join(" ")}`);
-    return body;
+    return fetched.get(topic);
   };
   if (isRunning(topic)) return;
   runTask(

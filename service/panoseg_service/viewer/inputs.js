@@ -89,9 +89,7 @@ export function setInputs(entries) {
   for (const [name, value] of Object.entries(entries)) setValue(name, value);
   if (!files.depth) setValue("depth_unit", null);
 
-  // The scale comes from the depth map if there is one, and otherwise from the camera's height.
   row("depth_unit").hidden = !files.depth;
-  row("camera_height").hidden = control("camera_height").disabled = Boolean(files.depth);
   byId("segment").disabled = !files.rgb;
   return emptied;
 }

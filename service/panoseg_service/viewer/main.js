@@ -137,7 +137,7 @@ function trySample() {
   sent = {};
   runTask("labelling", async (task) => {
     task.report("Fetching the sample…");
-    const load = async (name) => new File([(await ask(`viewer/${name}`, task)).body], name);
+    const load = async (name) => new File([await ask(`viewer/${name}`, task)], name);
     const [rgb, depth] = await Promise.all(["sample.jpg", "sample_depth.png"].map(load));
     form.replaceInputs({ rgb, depth });
     takeFiles({ rgb, depth });

@@ -9,7 +9,7 @@ export const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: tr
 export const list = (names) => new Intl.ListFormat("en-GB").format(names);
 const widthByHeight = (width, height) => `${width.toFixed(2)} × ${metres(height)}`;
 
-export function openingSize({ start_m: [x0, y0], end_m: [x1, y1], bottom_m, top_m }) {
+function openingSize({ start_m: [x0, y0], end_m: [x1, y1], bottom_m, top_m }) {
   return widthByHeight(Math.hypot(x1 - x0, y1 - y0), top_m - bottom_m);
 }
 
@@ -20,14 +20,14 @@ export function objectSize({ opening, width_m, height_m, area_m2 }) {
 }
 
 // The server writes a remedy as `option=value`.
-const REMEDY = /\b(set )?([a-z_]+)=(-?[\w.]*\w(?:,-?[\d.]*\d)?)/gi;
+const REMEDY = /\b(set )?([a-z_]+)=(-?[\w.]*\w(?:[-+]\d+|,-?[\d.]*\d)?)/gi;
 // The other options' names are also plain words.
-const OPTION = /\b(rgb|[a-z]+_[a-z]+)\b/g;
+const OPTION = /\b(an? |its |the )?(rgb|[a-z]+_[a-z]+)\b/g;
 
 /** A refusal or a warning as `{ text, actions }`. Each remedy in it becomes an action that calls `apply(name, value)`. */
 export function reword(message, apply) {
   const actions = {};
-  const inWords = (name) => `the ${fieldTitle(name).toLowerCase()}`;
+  const inWords = (name, article = "the ") => article + fieldTitle(name).toLowerCase();
   const sentence = (text) => text.replace(/(^|\. )[a-z]/g, (start) => start.toUpperCase()).replace(/\.?$/, ".");
   const [, field, reason] = message.match(/^(?:([a-z_]+): )?(.*)$/s);
   const text = (fieldTitle(field) ? reason : message)
@@ -36,6 +36,6 @@ export function reword(message, apply) {
       actions[name === field ? `Use ${value}` : `Use ${inWords(name)} ${value}`] = () => apply(name, value);
       return set ? `${set}${inWords(name)} to ${value}` : `${inWords(name)} ${value}`;
     })
-    .replace(OPTION, (name) => (fieldTitle(name) ? inWords(name) : name));
+    .replace(OPTION, (whole, article, name) => (fieldTitle(name) ? inWords(name, article) : whole));
   return { text: sentence(fieldTitle(field) ? `${fieldTitle(field)}: ${text}` : text), actions };
 }
