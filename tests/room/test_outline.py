@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -91,3 +93,24 @@ def test_any_walls_join_into_a_polygon_round_the_camera_that_does_not_cross_itse
 
 def test_crossing_sides_are_noticed():
     assert not is_simple(np.array([0, 1 + 1j, 1, 1j]))
+
+
+@pytest.mark.parametrize("with_depth", [False, True])
+def test_y_points_at_the_centre_of_a_photo_that_is_cropped_off_centre(with_depth):
+    result = surveyed(walls(BOX), with_depth=with_depth)
+    placement = replace(result.panorama.placement, crop=(0.08, 0, 1, 1))
+    cropped = replace(result, panorama=replace(result.panorama, placement=placement))
+    assert overlap(cropped.room, BOX, heading=0.04 * 360) > 0.96
+
+
+@pytest.mark.parametrize("pose", [(2, 0), (-1, 1.5)])
+def test_a_slight_tilt_is_found_from_the_photos_lines_unless_a_pose_is_given(pose):
+    sofas = [panel("sofa", (-2, -1.3), (4, -1.3), top=0.8), panel("sofa", (-1.3, -2), (-1.3, 4), top=0.8)]
+    level, _ = photograph(walls(SHAPES["L"]) + sofas, size=(512, 1024))
+    labels = rotate(torch.from_numpy(level)[None], rotation(0, *pose), "nearest")[0].numpy()
+    photo = np.dstack([rotate(torch.from_numpy(20 * level)[None], rotation(0, *pose))[0].numpy()] * 3)
+    found, told = (
+        segmentation(labels, classes=CLASSES, photo=photo, camera_height=CAMERA, pose=given).room
+        for given in (None, (0, 0))
+    )
+    assert overlap(found, SHAPES["L"]) > 0.95 > 0.9 > overlap(told, SHAPES["L"])

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from panoseg.geometry.gravity import levelling
 from panoseg.geometry.sphere import rays, rotation, solid_angles
-from panoseg.inputs.placement import WHOLE_SPHERE, Crop
+from panoseg.inputs.placement import Crop
 from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
 from panoseg.refine.vote import resize_nearest
 
@@ -53,7 +53,7 @@ def centring(crop: Crop) -> Floats:
     return rotation(yaw=180 * (left + right - 1)).numpy().T
 
 
-def fit_surface(depth: Floats, ids: NDArray[np.uint16], crop: Crop = WHOLE_SPHERE) -> Surface | None:
+def fit_surface(depth: Floats, ids: NDArray[np.uint16], crop: Crop) -> Surface | None:
     """Fit `depth`, which is in metres and 0 where missing. The segments in `ids` keep surfaces apart at their edges."""
     height, width = min(depth.shape, _FINEST_GRID)
     depth, ids = resize_nearest(depth, (height, width)), resize_nearest(ids, (height, width))

@@ -10,12 +10,12 @@ from panoseg.outputs.arrays import Floats
 from panoseg.outputs.segments import FIRST_INSTANCE
 from panoseg.room.contents import count_contents
 from panoseg.room.evidence import DISTANCES, Evidence, bin_of, gather
-from panoseg.room.heading import find_heading
+from panoseg.room.lines import find_heading, find_level, photo_edges
 from panoseg.room.openings import Gap, find_gaps
 from panoseg.room.outline import area, join, look, sides
 from panoseg.room.schema import NO_ROOM, Opening, Point, Room
 from panoseg.room.surface import centring
-from panoseg.room.view import ALL_YAWS, PITCH, YAWS, Points, Role, View, roles_of
+from panoseg.room.view import ALL_YAWS, COLUMNS, PITCH, ROWS, YAWS, Points, Role, View, roles_of
 from panoseg.room.walls import find_walls
 
 if TYPE_CHECKING:
@@ -46,20 +46,25 @@ def survey_room(result: "Segmentation") -> tuple[Room | None, tuple[str, ...]]:
 
 def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
     panorama, surface, measured = result.panorama, result.surface, result.measurements
-    view = View(result.logits.shape[1:], surface.level if surface else centring(panorama.placement.crop))
+    grey = cv2.cvtColor(panorama.rgb, cv2.COLOR_RGB2GRAY)
+    edges = photo_edges(cv2.resize(grey, (COLUMNS, ROWS)))
+    level = surface.level if surface else centring(panorama.placement.crop)
+    if not surface and panorama.options.pose is None:
+        level = level @ find_level(edges)
+    view = View(result.logits.shape[1:], level)
     probabilities = _probabilities(result, view)
     by_depth = measured and measured.camera_height
     metres = by_depth or panorama.options.camera_height
     if not metres:
         raise _NoRoomError("the depth shows no floor; give camera_height")
 
-    grey = view.image(cv2.cvtColor(panorama.rgb, cv2.COLOR_RGB2GRAY))
+    grey = view.image(grey)
     distances = headroom = None
     if measured and by_depth and panorama.depth is not None:
         distances = view.sparse(panorama.depth) * np.cos(PITCH)[:, None] / metres
         headroom = measured.ceiling_height and measured.ceiling_height / metres - 1
     evidence = gather(probabilities, grey, distances)
-    fit = find_walls(evidence, find_heading(grey, probabilities), headroom)
+    fit = find_walls(evidence, find_heading(edges, level, probabilities), headroom)
     corners, height = join(fit.walls), 1 + fit.headroom
     reach = look(corners, ALL_YAWS).distance
     if not by_depth and np.mean(reach > _FARTHEST) > 0.03:
