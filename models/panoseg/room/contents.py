@@ -31,16 +31,15 @@ def count_contents(
     for gap in gaps:
         head, sill = (row_of((level - 1) / reach[gap.columns]) for level in (gap.top, gap.bottom))
         elsewhere[:, gap.columns] |= (rows >= head) & (rows <= sill)
-    ids, elsewhere = ids[SPARSE], elsewhere[SPARSE]
+    ids, elsewhere = ids[SPARSE].astype(np.intp), elsewhere[SPARSE]
     if distances is not None:
         elsewhere = np.where(distances > 0, distances > reach[SPARSE] + _RECESS, elsewhere)
-    mirrors = np.array([name.lower() == "mirror" for name in names])
-    elsewhere = (elsewhere | _enclosed(mirrors[ids])) & ~mirrors[ids]
+    mirrors = np.array([name.lower() == "mirror" for name in names])[ids]
+    elsewhere = (elsewhere | _enclosed(mirrors)) & ~mirrors
 
     # Each pixel is no farther away than the wall or the floor behind it.
-    cosine = np.cos(PITCH)[:, None]
-    farthest = np.minimum(reach[SPARSE] / cosine, 1 / np.maximum(-np.sin(PITCH), 1e-3)[:, None])
-    areas = farthest**2 * cosine * (2 * np.pi**2 / ids.size)
+    cosine, sine = np.cos(PITCH)[:, None], np.sin(PITCH)[:, None]
+    areas = np.minimum(reach[SPARSE] ** 2 / cosine, cosine / np.maximum(-sine, 1e-3) ** 2) * (2 * np.pi**2 / ids.size)
     whole, outside = (np.bincount(ids.ravel(), weights.ravel(), len(names)) for weights in (areas, areas * elsewhere))
     here = np.flatnonzero((whole >= _LEAST_AREA) & (scores >= _LEAST_SCORE) & (outside < 0.9 * whole))
     counts = Counter(names[index] for index in here.tolist() if index >= FIRST_INSTANCE)

@@ -17,7 +17,7 @@ _BINS = 360
 _QUARTER = math.pi / 2
 # A tilt outside these degrees is taken to be noise, or the work of something that is not upright.
 _TILTS = (0.5, 5)
-_LEAST_EDGES = 100
+_LEAST_EDGES = 50
 
 
 class Edges(NamedTuple):
@@ -37,11 +37,12 @@ def find_level(edges: Edges) -> Floats:
     A tilt of 1° changes no label, but can make the floor's area wrong by a tenth.
     """
     heading = _votes(*edges, blur_degrees=2).argmax() * _QUARTER / _BINS
+    normals, weights = np.ascontiguousarray(edges.normals[::2].T), edges.weights[::2]
     axes = _turn(np.array([0, 0, -heading]))  # Its columns are the three directions.
-    for tolerance in np.radians(np.geomspace(4, 1, 10), dtype=np.float32):
-        x, y, z = misses = axes.T @ edges.normals.T
+    for tolerance in np.radians(np.geomspace(4, 1, 8), dtype=np.float32):
+        x, y, z = misses = axes.T @ normals
         trust = 1 / (1 + (misses / tolerance) ** 2) ** 2
-        trust *= edges.weights * (trust == trust.max(axis=0))
+        trust *= weights * (trust == trust.max(axis=0))
         # One Gauss-Newton step. The identity keeps the axes still in a direction that few edges tell of.
         matrix, pull = np.eye(3), np.zeros(3)
         for miss, weight, slopes in zip(misses, trust, ((0 * x, -z, y), (z, 0 * y, -x), (-y, x, 0 * z)), strict=True):

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from panoseg.geometry.sphere import rotate
+from panoseg.geometry.sphere import angles, rays, turn
 from panoseg.outputs.arrays import Bytes, Floats
 
 Points = NDArray[np.complexfloating[Any, Any]]
@@ -21,7 +23,6 @@ SPARSE = np.s_[..., 2::4]
 PITCH = math.pi * (0.5 - (np.arange(ROWS) + 0.5) / ROWS)
 ALL_YAWS = math.tau * ((np.arange(COLUMNS) + 0.5) / COLUMNS - 0.5)
 YAWS = ALL_YAWS[SPARSE]
-_LEAST_TILT = math.radians(0.2)
 _UNLIKELY = 0.08
 
 
@@ -67,35 +68,41 @@ def row_of(slope: Floats) -> Floats:
     return (0.5 - np.arctan(slope) / math.pi) * ROWS - 0.5
 
 
+@cache
+def _sparse_rays() -> torch.Tensor:
+    return rays((ROWS, COLUMNS)).movedim(-1, 0)[SPARSE].contiguous().movedim(0, -1)
+
+
 class View:
-    """Resamples images of the model's grid to an upright grid of ROWS by COLUMNS."""
+    """Resamples images of the model's grid to an upright grid of ROWS by COLUMNS, by nearest neighbour."""
 
     def __init__(self, grid: tuple[int, ...], level: Floats) -> None:
         """`level` is the rotation from the grid's axes to the room's."""
-        rows, columns = (
-            ((np.arange(n) + 0.5) * m / n).astype(np.intp) for n, m in ((ROWS, grid[0]), (COLUMNS, grid[1]))
-        )
-        pixels = rows[:, None] * grid[1] + columns
-        if not np.allclose(level, np.eye(3), atol=_LEAST_TILT):
-            pixels = rotate(torch.from_numpy(pixels)[None], torch.from_numpy(level).T, "nearest")[0].numpy()
-        self._pixels = pixels
+        height, width = grid
+        yaw, pitch = (angle.numpy() for angle in angles(turn(_sparse_rays(), torch.from_numpy(level).T)))
+        row_starts = ((0.5 - pitch / math.pi) * height).astype(np.int32).clip(max=height - 1) * width
+        # The columns round each of YAWS keep its row, since the rotation hardly changes from one to the next.
+        offsets = (ALL_YAWS[: COLUMNS // len(YAWS), None, None] - YAWS[0]).astype(np.float32)
+        columns = (((yaw + offsets) / math.tau + 1.5) * width).astype(np.int32)
+        pixels = row_starts + np.tile(np.arange(width, dtype=np.int32), 3).take(columns)
+        self._pixels = np.asarray(cv2.merge(list(pixels))).reshape(ROWS, COLUMNS)
+        self._sparse = self._pixels[SPARSE].astype(np.intp)
 
     def image(self, image: NDArray[Any]) -> NDArray[Any]:
         return image.take(self._pixels)
 
-    def sparse(self, planes: NDArray[Any]) -> NDArray[Any]:
-        """The columns at YAWS of one plane or of a stack of them."""
-        return planes.reshape(*planes.shape[:-2], -1).take(self._pixels[SPARSE], axis=-1)
+    def sparse(self, image: NDArray[Any]) -> NDArray[Any]:
+        """Only the columns at YAWS."""
+        return image.take(self._sparse)
 
     def probabilities(self, logits: Floats, roles: Bytes) -> Floats:
         """The probability [role, ROWS, YAWS] of each role."""
-        odds = self.sparse(logits)
-        odds -= odds.max(axis=0)
-        # Smaller odds would be subnormal numbers, which are very slow to add.
-        np.exp(np.maximum(odds, -30, out=odds), out=odds)
-        summed = np.zeros((len(Role), *odds.shape[1:]), np.float32)
-        for role, plane in zip(roles, odds, strict=True):
-            summed[role] += plane
-        summed /= summed.sum(axis=0)
+        summed = np.zeros((len(Role), *self._sparse.shape), np.float32)
+        # Odds against one class, within bounds, need one pass over the logits where odds against the best need two.
+        wall = self.sparse(logits[np.argmax(roles == Role.WALL)])
+        for role, plane in zip(roles, logits, strict=True):
+            summed[role] += np.exp((self.sparse(plane) - wall).clip(-40, 40))
+        summed /= summed.sum(axis=0) * (1 - _UNLIKELY)
         # Every class is given a little probability everywhere, which over a whole sofa would add up to evidence.
-        return np.asarray(np.maximum(summed - _UNLIKELY, 0) / (1 - _UNLIKELY))
+        summed -= _UNLIKELY / (1 - _UNLIKELY)
+        return summed.clip(min=0, out=summed)

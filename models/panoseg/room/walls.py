@@ -10,7 +10,7 @@ import numpy as np
 from panoseg.outputs.arrays import Floats, Integers
 from panoseg.room.evidence import DISTANCES, STEP, Evidence, bin_of
 from panoseg.room.tracing import COARSE, Wall, trace
-from panoseg.room.view import YAWS
+from panoseg.room.view import YAWS, Points, towards
 
 # The least step in a wall that is kept, in camera heights and as a share of its distance, and a sliver's columns.
 _LEAST_STEP, _LEAST_STEP_SHARE, _NARROW = 0.09, 0.065, 5
@@ -57,8 +57,9 @@ def _prior(headroom: Floats) -> Floats:
 def _rough_headroom(evidence: Evidence) -> float:
     """The headroom under which the most columns' tops and feet agree, whatever the room's shape."""
     foot, top = (np.ascontiguousarray(table[::2, ::COARSE].T) for table in (evidence.foot, evidence.top))
-    shifts, bins = np.arange(-80, 110, 2), np.arange(len(foot))
-    costs = [2 * (foot + top.take(bins - shift, axis=0, mode="clip")).min(axis=0).sum() for shift in shifts]
+    shifts = np.arange(-80, 110, 2)
+    top = np.pad(top, [(shifts[-1], -shifts[0]), (0, 0)], "edge")
+    costs = [2 * (foot + top[start : start + len(foot)]).min(axis=0).sum() for start in shifts[-1] - shifts]
     headrooms = np.exp(shifts * COARSE * STEP)
     return float(headrooms[np.argmin(costs + _prior(headrooms))])
 
@@ -90,10 +91,11 @@ def _straightened(walls: list[Wall], cost: Floats, heading: float) -> list[Wall]
         return wall.price + float(_summed(cost, wall, np.arange(-2, 3)).min())
 
     totals = [total(wall) for wall in walls]
+    points = [towards(YAWS[wall.columns]) * wall.distance(YAWS[wall.columns]) for wall in walls]
     best, saving = walls, 0.0
     for index, count in product(range(len(walls)), range(2, min(len(walls) - 2, _MOST_PIECES) + 1)):
         turned = walls[index:] + walls[:index]
-        whole = _through(turned[:count])
+        whole = _through(turned[:count], (points[index:] + points)[:count])
         if whole and abs(math.remainder(whole.normal - heading, math.pi / 2)) > _LEAST_SLANT:
             saved = sum((totals[index:] + totals)[:count]) - total(whole)
             if saved > saving:
@@ -101,13 +103,14 @@ def _straightened(walls: list[Wall], cost: Floats, heading: float) -> list[Wall]
     return _straightened(best, cost, heading) if saving else walls
 
 
-def _through(pieces: list[Wall]) -> Wall | None:
-    """The slanted wall that fits the pieces, if they are near one line. Along a line, 1 / distance is a sinusoid."""
+def _through(pieces: list[Wall], points: list[Points]) -> Wall | None:
+    """The slanted wall through the pieces' points, if they lie near one line."""
     columns = np.concatenate([piece.columns for piece in pieces])
-    nearness = 1 / np.concatenate([piece.distance(YAWS[piece.columns]) for piece in pieces])
-    rays = np.stack([np.sin(YAWS[columns]), np.cos(YAWS[columns])], axis=1) / nearness[:, None]
-    x, y = line = np.linalg.solve(rays.T @ rays, rays.sum(axis=0))
-    if np.abs(rays @ line - 1).mean() > 0.04 or (rays @ line).min() < 0.5:
+    if len(columns) >= len(YAWS) / 2:
+        return None
+    xy = np.concatenate(points).view(float).reshape(-1, 2)
+    x, y = line = np.linalg.solve(xy.T @ xy, xy.sum(axis=0))
+    if np.abs(xy @ line - 1).mean() > 0.04 or (xy @ line).min() < 0.5:
         return None
     return Wall(math.atan2(x, y), 1 / math.hypot(x, y), columns, slanted=True)
 
