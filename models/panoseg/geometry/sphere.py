@@ -20,6 +20,13 @@ def rays(size: tuple[int, int], device: torch.device | str | None = None) -> Ten
     return torch.stack([across * right, across * ahead, up.expand(height, width)]).movedim(0, -1)
 
 
+def tangents(size: tuple[int, int]) -> Tensor:
+    """At each pixel, the unit vectors to the east, to the north and outwards, as the rows of [H, W, 3, 3]."""
+    outwards = rays(size)
+    east = F.normalize(torch.linalg.cross(outwards, torch.tensor([0.0, 0, 1]).expand_as(outwards)), dim=-1)
+    return torch.stack([east, torch.linalg.cross(east, outwards), outwards], dim=-2)
+
+
 def points(depth: Tensor) -> Tensor:
     """Depth [..., H, W] to positions [..., H, W, 3]. Missing pixels land on the origin."""
     directions = rays((depth.shape[-2], depth.shape[-1]), depth.device)

@@ -17,6 +17,7 @@ from panoseg.inputs.source import Array
 # A coarse grid fits each normal over enough floor to average out noise. A fine one finds the strip around a bed.
 _COARSE_ROWS = 96
 _FINE_ROWS = 256
+_QUICK_ROWS = 48
 _FLAT = math.cos(math.radians(12))
 # Points within this share of a height are one surface.
 _THICKNESS = 0.04
@@ -43,7 +44,7 @@ def find_levels(distances: Array, pose: Tensor, thorough: bool = True) -> Levels
 
     Unless it is `thorough`, the search is several times quicker, and may take a large bed for the floor.
     """
-    grids = (_COARSE_ROWS, _FINE_ROWS) if thorough else (_COARSE_ROWS,)
+    grids = (_COARSE_ROWS, _FINE_ROWS) if thorough else (_QUICK_ROWS,)
     floors, ceilings = zip(*(_levels(distances, rows, pose, _LEAST_STERADIANS) for rows in grids), strict=True)
     return Levels(max(filter(None, floors), default=None), max(filter(None, ceilings), default=None))
 
@@ -65,7 +66,7 @@ def _levels(distances: Array, rows: int, pose: Tensor, least_steradians: float) 
     height, upward = turn(points(depth), rotation)[..., 2], turn(normals, rotation)[..., 2]
     floor = _farthest_surface(-height, -upward > _FLAT, depth, least_steradians)
     # The ceiling only breaks ties between units, which the coarse grid is enough for.
-    ceiling = _farthest_surface(height, upward > _FLAT, depth, least_steradians) if rows == _COARSE_ROWS else None
+    ceiling = _farthest_surface(height, upward > _FLAT, depth, least_steradians) if rows < _FINE_ROWS else None
     return Levels(floor and scale * floor, ceiling and scale * ceiling)
 
 
