@@ -117,15 +117,18 @@ def _draw_room(sheet: _Sheet, drawing: Drawing) -> None:
 
 
 def _draw_dimensions(sheet: _Sheet, drawing: Drawing) -> None:
-    """The longest walls come first. A figure that would cover another moves outwards, or else is left out."""
+    """The longest walls come first. A figure that would cover something is moved, or else is left out."""
     unit, thickness = sheet.millimetre, _thickness(sheet)
     figures: list[complex] = []
+    lines: list[complex] = []
     for wall in sorted(drawing.walls, key=lambda wall: -wall.length):
         for offset in (thickness + 5 * unit, thickness + 12 * unit, -8 * unit):
             spot = wall.moved(offset + math.copysign(2.8 * unit, offset)).middle
             clear = abs(drawing.clearance(np.array([spot]))[0]) > thickness + 3 * unit
-            if wall.length > 3 * unit and clear and all(abs(spot - other) > 9 * unit for other in figures):
+            clear &= all(abs(spot - other) > 9 * unit for other in figures)
+            if wall.length > 3 * unit and clear and all(abs(spot - point) > 5 * unit for point in lines):
                 figures.append(spot)
+                lines += np.linspace(wall.moved(offset).start, wall.moved(offset).end, 40).tolist()
                 _draw_dimension(sheet, wall, offset)
                 sheet.text(sheet.at(spot), f"{wall.length:.2f}", 4, wall.reading_angle)
                 break
