@@ -15,6 +15,8 @@ from panoseg.backends.loading import open_backend
 from panoseg.backends.runtime import Runtime
 from panoseg.errors import InferenceError, InputError
 from panoseg.inputs import Limits, Panorama, Source, read_panorama
+from panoseg.inputs.levelling import bundled_finder
+from panoseg.inputs.source import Array
 from panoseg.networks import MODALITIES
 from panoseg.options import DEFAULT_MODEL, BackendName, Precision, SegmentOptions
 from panoseg.outputs import Segmentation
@@ -31,6 +33,7 @@ class Job:
     modalities: tuple[str, ...]  # the uploads that it was made from
     warnings: tuple[str, ...]
     decode_ms: float
+    levelling_ms: float  # of the pass that finds up, which counts as the network's
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,18 @@ class Prediction:
     job: Job
     result: Segmentation
     sam_features: Tensor | None  # kept on the device for `refine`
+
+
+class _TimedFinder:
+    """Finds one photo's pose from its picture, and keeps how long that took."""
+
+    ms = 0.0
+
+    def __call__(self, rgb: Array, seen: Array | None) -> tuple[float, float] | None:
+        started = time.perf_counter()
+        pose = bundled_finder()(rgb, seen)
+        self.ms = _milliseconds_since(started)
+        return pose
 
 
 class Segmenter:
@@ -99,14 +114,16 @@ class Segmenter:
         """Decode and check the inputs. This needs no device, and any number of threads may call it."""
         started, options = time.perf_counter(), SegmentOptions.of(options, **keywords)
         self._modalities_for(depth is not None, normals is not None)  # A refusal need not wait for the decoding.
-        panorama = read_panorama(rgb, depth, normals, options, size=self.size, limits=self.limits)
+        finder = _TimedFinder()
+        panorama = read_panorama(rgb, depth, normals, options, size=self.size, limits=self.limits, find_pose=finder)
         if panorama.depth is None and "depth" in self.needed_modalities:
             raise InputError("depth", f"the model {self.name} needs depth. {' '.join(panorama.warnings)}")
         count, unused = self._modalities_for(panorama.depth is not None, panorama.normals is not None)
         given = [torch.tensor(array) for array in (panorama.rgb, panorama.depth, panorama.normals)[:count]]
         images = self._config.network_input(*given)[: max(count, min(self._heads))]
         warnings = panorama.warnings + unused + (self._config.depth_warnings(given[1]) if count > 1 else ())
-        return Job(panorama, options.refine, images, MODALITIES[:count], warnings, _milliseconds_since(started))
+        decode_ms = _milliseconds_since(started) - finder.ms
+        return Job(panorama, options.refine, images, MODALITIES[:count], warnings, decode_ms, finder.ms)
 
     def predict(self, jobs: Sequence[Job]) -> list[Prediction]:
         """Run the network, on one batch for each head that the jobs need."""
@@ -131,6 +148,7 @@ class Segmenter:
 
     def warm_up(self, refine: bool = False) -> None:
         """Load every head, and SAM too if `refine`, and run each head once. On a GPU this also compiles them."""
+        bundled_finder()
         # A GPU compiles for each number of modalities. A CPU gains nothing from a head's second run.
         largest = {head: count for count, head in self._heads.items()}.values()
         for count in self._heads if self._runtime.on_gpu else largest:
@@ -175,7 +193,7 @@ class Segmenter:
                     logits=arrays[index],
                     modalities=job.modalities,
                     input_warnings=job.warnings,
-                    timings_ms={"decode": job.decode_ms, "network": network_ms},
+                    timings_ms={"decode": job.decode_ms, "network": network_ms + job.levelling_ms},
                 ),
                 sam_features[index].clone() if job.refine and sam_features is not None else None,
             )

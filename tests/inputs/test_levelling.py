@@ -85,3 +85,8 @@ def test_training_learns_up_in_views_that_it_has_not_seen():
     features, ups = torch.from_numpy(views).repeat(1, 1, 1, 256).float(), torch.from_numpy(ups)
     guess = fit(Examples(features[None, :64], ups[None, :64]), epochs=8)(features[64:]).up
     assert torch.cosine_similarity(guess, ups[64:]).min() > 0.9
+
+
+def test_a_segmenter_turns_the_labels_back(tiny_segmenter):
+    level, upside_down = (tiny_segmenter.segment(photo) for photo in (SAMPLE, SAMPLE[::-1, ::-1]))
+    assert np.mean(upside_down.labels[::-1, ::-1] == level.labels) > 0.85
