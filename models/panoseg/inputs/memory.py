@@ -1,9 +1,10 @@
 """How much memory an upload will take to decode, from its headers alone."""
 
+import math
 from typing import NamedTuple
 
 from panoseg.inputs.panorama import decoded_length
-from panoseg.inputs.photo import JPEG_FORMATS, Photo, draft
+from panoseg.inputs.photo import Photo
 from panoseg.inputs.raster import read_header
 from panoseg.inputs.source import Limits, Size, Source
 
@@ -29,19 +30,13 @@ def decoded_bytes(
     limits: Limits = Limits(),  # noqa: B008 (it is frozen)
 ) -> Footprint:
     """What these inputs will take. One that is unreadable or past a limit is refused, as `read_panorama` would."""
-    image = Photo(rgb, limits).open()
-    pixels = image.width * image.height
-    # Pillow's picture, a copy for each conversion, and the array.
-    working = 24 if image.has_transparency_data else 12 if image.mode == "RGB" else 16
-    # A JPEG in several scans keeps every coefficient, even when it is decoded at a smaller size.
-    codec = pixels * (2 * len(image.mode) if image.format in JPEG_FORMATS else 0 if image.format == "PNG" else 8)
-    draft(image, decoded_length(size))
-    peaks = [codec + working * image.width * image.height]
+    photo = Photo(rgb, limits)
+    pixels = math.prod(photo.open().size)
+    decoding, showing = photo.peak_bytes(decoded_length(size))
+    peaks = [decoding]
     kept = 4 * min(pixels, 2 * decoded_length(size) ** 2)  # `Panorama.detail` stays while the maps are read.
     for field, source in (("depth", depth), ("normals", normals)):
         if source is not None:
             header = read_header(field, source, limits)
             peaks.append(kept + 3 * header.bytes + 3 * header.pixels)
-    return Footprint(
-        max(peaks) + _WORK_BYTES * size[0] * size[1], pixels, max(codec + 4 * pixels, working * pixels, peaks[0])
-    )
+    return Footprint(max(peaks) + _WORK_BYTES * size[0] * size[1], pixels, showing)

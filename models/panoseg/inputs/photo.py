@@ -1,6 +1,7 @@
 """Decoding a photo, at no more than the size that is needed."""
 
 import io
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,9 +16,11 @@ from panoseg.inputs.signatures import refuse_other_kind
 from panoseg.inputs.source import Array, Limits, Size, Source, channels_last, decoding, read_bytes
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF")  # Pillow's JPEG reader takes MPO too.
-JPEG_FORMATS = ("JPEG", "MPO")
+_JPEG_FORMATS = ("JPEG", "MPO")
 _FORMAT_NAMES = "a JPEG, PNG, WebP, TIFF, AVIF or HEIC photo (a depth map goes in depth)"
 DEPTH_AS_PHOTO = "this looks like a depth map, not a photo; send it as depth, and the photo as rgb"
+# The start of a JPEG scan that holds only one or two of the colour components.
+_PARTIAL_SCAN = re.compile(rb"\xff\xda\x00(\x08\x01|\x0a\x02)")
 _STRIP_PIXELS = 2**18
 
 
@@ -73,7 +76,7 @@ class Photo:
             sixteen_bit = self._sixteen_bit or _is_sixteen_bit(image)
 
             width, height = image.size
-            drafted = draft(image, longest)
+            drafted = _draft(image, longest)
             orientation = orientation_of(image)
             image.load()
             if not drafted:
@@ -89,26 +92,39 @@ class Photo:
 
     def shown(self, size: Size) -> Array:
         """The photo as a viewer shows it at `size`, uint8 [h, w, 3], and black where it is transparent."""
-        pixels = self._whole_jpeg(size)
-        if pixels is None:
+        image = self.open()
+        if 2 * max(size) > max(image.size) and self._is_plain_jpeg(image):
+            import imagecodecs
+
+            with decoding("rgb", _FORMAT_NAMES):  # Unlike Pillow, this decodes straight into an array.
+                pixels = upright(imagecodecs.jpeg8_decode(self._content, outcolorspace="RGB"), orientation_of(image))
+        else:
             pixels = self.decode(max(size)).pixels
         if pixels.shape[2] == 4:
             pixels = pixels[..., :3] * (pixels[..., 3:] > 0)
         return np.ascontiguousarray(pixels) if pixels.shape[:2] == size else resized(pixels, size)
 
-    def _whole_jpeg(self, size: Size) -> Array | None:
-        """A plain JPEG that is wanted at over half its size, decoded straight into an array, which Pillow cannot do."""
+    def peak_bytes(self, longest: int) -> tuple[int, int]:
+        """From the header, upper estimates of the memory that `decode(longest)` takes, and `shown` at any size."""
         image = self.open()
-        plain = image.format in JPEG_FORMATS and image.mode == "RGB" and 2 * max(size) > max(image.size)
-        if not plain or not isinstance(self._content, bytes) or srgb_transform(image, image.info.get("icc_profile")):
-            return None
-        import imagecodecs
+        pixels = image.width * image.height
+        # Pillow's picture, a copy for each conversion, and the array.
+        working = 24 if image.has_transparency_data else 12 if image.mode == "RGB" else 16
+        codec = 0 if image.format == "PNG" else 12 * pixels
+        if image.format in _JPEG_FORMATS and isinstance(self._content, bytes):
+            # A JPEG in several scans keeps every coefficient, even when it is decoded at a smaller size.
+            several = image.info.get("progressive") or image.mode != "RGB" or _PARTIAL_SCAN.search(self._content)
+            codec = 2 * len(image.mode) * pixels if several else 0
+        whole = (7 if self._is_plain_jpeg(image) else working) * pixels
+        _draft(image, longest)
+        return codec + working * image.width * image.height, codec + whole
 
-        with decoding("rgb", _FORMAT_NAMES):
-            return upright(imagecodecs.jpeg8_decode(self._content, outcolorspace="RGB"), orientation_of(image))
+    def _is_plain_jpeg(self, image: Image.Image) -> bool:
+        plain = image.format in _JPEG_FORMATS and image.mode == "RGB"
+        return plain and srgb_transform(image, image.info.get("icc_profile")) is None
 
 
-def draft(image: Image.Image, longest: int) -> bool:
+def _draft(image: Image.Image, longest: int) -> bool:
     """Have a JPEG that is not loaded yet decoded at a half, a quarter or an eighth of its size, if that is enough."""
     scale = longest / max(*image.size, 1)
     return bool(image.draft(None, (max(1, int(image.width * scale)), max(1, int(image.height * scale)))))
