@@ -4,6 +4,7 @@
 
 The model labels the photo once. A stand-in then answers every batch with those logits after 20 ms, as a GPU would. A
 small random network would not do: the cost of instances and outlines depends on the labels being those of a room.
+Finding the pose from the picture runs on the CPU whatever the device, so it is timed both with and without.
 """
 
 import os
@@ -12,6 +13,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -47,26 +49,29 @@ def use_cores(cores: Sequence[int]) -> None:
         os.sched_setaffinity(thread.id, cores)
 
 
-def rate(http: httpx.Client, photo: bytes, requests: int) -> float:
+def rate(http: httpx.Client, photo: bytes, pose: str, requests: int) -> float:
+    def post(_: int) -> None:
+        http.post("/segment", files={"rgb": photo}, data={"pose": pose}).raise_for_status()
+
     started = time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(lambda _: http.post("/segment", files={"rgb": photo}).raise_for_status(), range(requests)))
+        list(pool.map(post, range(requests)))
     return requests / (time.perf_counter() - started)
 
 
-def main(source: str, model: str = "indoor", requests: str = "32") -> None:
+def main(source: str, model: str = "indoor", requests: str = "24") -> None:
     segmenter, cores, rows = panoseg.load(model), sorted(os.sched_getaffinity(0)), []
     with serving_in_thread(StandIn(segmenter, segmenter.segment(source))) as http:
-        for width in (1024, 6144):
+        for width, pose in product((1024, 6144), ("0,0", "")):
             photo, rates = camera_jpeg(Path(source), width), []
-            rate(http, photo, 2)
+            rate(http, photo, pose, 2)
             for count in (1, 2):
                 use_cores(cores[:count])
-                rates.append(rate(http, photo, int(requests)))
-            rows.append({"Width": width, "One core": rates[0], "Two cores": rates[1], "Ratio": rates[1] / rates[0]})
+                rates.append(rate(http, photo, pose, int(requests)))
+            case = {"Width": width, "Pose": "given" if pose else "found"}
+            rows.append(case | {"One core": rates[0], "Two cores": rates[1], "Ratio": rates[1] / rates[0]})
     report(f"JSON replies a second to {CLIENTS} clients on the same cores, with a stand-in for {model}", rows)
-    for row in rows:
-        check(f"two cores over one, {row['Width']} wide", row["Ratio"], at_least=1.6)
+    check("two cores over one, at the least", min(row["Ratio"] for row in rows), at_least=1.6)
 
 
 if __name__ == "__main__":

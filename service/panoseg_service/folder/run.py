@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from panoseg import catalog, checkpoint, outputs
 from panoseg.errors import DeviceError, InputError, ModelError
 from panoseg.inputs import parse_depth_unit
+from panoseg.inputs.levelling import bundled_finder
 from panoseg.options import DEFAULT_MODEL, Options
 from panoseg_service.batcher import Batcher, Task
 from panoseg_service.folder import sets
@@ -85,7 +86,11 @@ class Run:
                     photo.item = replace(photo.item, name=result.name)
 
     def _label(self, photos: list[_Photo]) -> None:
-        segmenter, options = self._settings.load(self._model), self._options
+        options = self._options
+        with ThreadPoolExecutor(1) as meanwhile:
+            if options.pose is None:  # If this fails, the first photo that needs it says why.
+                meanwhile.submit(bundled_finder)
+            segmenter = self._settings.load(self._model)
         outputs.check_request(options, segmenter.classes, self._has_depth)
         batcher, memory = Batcher(), MemoryBudget(self._settings.max_decoded_megabytes)
 
