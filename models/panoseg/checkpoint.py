@@ -5,7 +5,7 @@ safetensors and .pth files are read too. Files of earlier formats are migrated h
 """
 
 import pickle
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +34,16 @@ class Checkpoint:
     state: dict[str, Tensor]
     licence: str = ""
     depth_side: "Checkpoint | None" = None
+    counts_as: dict[str, str] = field(default_factory=dict)
+    """If the network tells more classes apart than `classes` names: each of them, and the one that it counts as."""
 
     def __post_init__(self) -> None:
-        if len(self.classes) != self.whole_config.classes:
-            raise ValueError(f"{len(self.classes)} class names were given for {self.config.classes} classes")
+        if len(self.own_classes) != self.whole_config.classes:
+            raise ValueError(f"{len(self.own_classes)} class names were given for {self.config.classes} classes")
+
+    @property
+    def own_classes(self) -> tuple[str, ...]:
+        return tuple(self.counts_as) or self.classes
 
     @property
     def architecture(self) -> str:
@@ -63,6 +69,7 @@ class Description(BaseModel):
     classes: tuple[str, ...]
     licence: str = ""
     depth_side: "Description | None" = None
+    counts_as: dict[str, str] = {}
 
 
 def describe(model: Checkpoint) -> Description:
@@ -72,6 +79,7 @@ def describe(model: Checkpoint) -> Description:
         classes=model.classes,
         licence=model.licence,
         depth_side=describe(model.depth_side) if model.depth_side else None,
+        counts_as=model.counts_as,
     )
 
 
@@ -88,7 +96,9 @@ def _assemble(description: Description, state: dict[str, Tensor]) -> Checkpoint:
 
     config = TypeAdapter(ARCHITECTURES[description.architecture]).validate_python(description.config)
     side = _assemble(description.depth_side, part("side.")) if description.depth_side else None
-    return Checkpoint(config, description.classes, part("rgb.") if side else state, description.licence, side)
+    return Checkpoint(
+        config, description.classes, part("rgb.") if side else state, description.licence, side, description.counts_as
+    )
 
 
 def _from_format_2(old: Description, state: dict[str, Tensor]) -> tuple[Description, dict[str, Tensor]]:

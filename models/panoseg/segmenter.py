@@ -121,7 +121,7 @@ class Segmenter:
         count, unused = self._modalities_for(panorama.depth is not None, panorama.normals is not None)
         given = [torch.tensor(array) for array in (panorama.rgb, panorama.depth, panorama.normals)[:count]]
         images = self._config.network_input(*given)[: max(count, min(self._heads))]
-        warnings = panorama.warnings + unused + (self._config.depth_warnings(given[1]) if count > 1 else ())
+        warnings = panorama.warnings + unused + (self._config.depth_warnings(given[1], images[1]) if count > 1 else ())
         decode_ms = _milliseconds_since(started) - finder.ms
         return Job(panorama, options.refine, images, MODALITIES[:count], warnings, decode_ms, finder.ms)
 
@@ -177,7 +177,7 @@ class Segmenter:
 
     def _run(self, head: Backend, jobs: Sequence[Job]) -> list[Prediction]:
         started = time.perf_counter()
-        logits, sam_features = head(self._runtime.upload(torch.stack([job.images for job in jobs])))
+        logits, sam_features, outdoors = head(self._runtime.upload(torch.stack([job.images for job in jobs])))
         if not logits.sum().isfinite():
             raise InferenceError(f"the model {self.name} gave logits that are not finite at precision {self.precision}")
         # Each result owns its array, so that keeping one does not keep its whole batch.
@@ -194,6 +194,7 @@ class Segmenter:
                     modalities=job.modalities,
                     input_warnings=job.warnings,
                     timings_ms={"decode": job.decode_ms, "network": network_ms + job.levelling_ms},
+                    outdoors=0 if outdoors is None else float(outdoors[index]),
                 ),
                 sam_features[index].clone() if job.refine and sam_features is not None else None,
             )

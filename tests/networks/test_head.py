@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from panoseg.networks import CompactConfig, PanoSAMicConfig
-from panoseg.networks.compact.edges import align_to_edges
+from panoseg.networks.compact.edges import ColourEdges, LearntEdges
 
 SHAPE = {"encoder": "dinov2-small", "classes": 5, "size": (128, 256), "neck_widths": (8, 8), "decoder_width": 8}
 PAPER, COMPACT = PanoSAMicConfig(**SHAPE), CompactConfig(**SHAPE, projection=8)
@@ -47,14 +47,17 @@ def test_a_compact_head_hides_the_break_at_each_views_seam():
     assert (blended - blended.roll(1, dims=2)).abs().max() < 0.1
 
 
-def test_a_compact_networks_enlargement_has_no_seam():
-    enlarge = COMPACT.build().enlarge
+@pytest.mark.parametrize("edges", ["colour", "learnt"])
+def test_a_compact_networks_enlargement_has_no_seam(edges):
+    enlarge = replace(COMPACT, edges=edges).build().eval().enlarge
+    images = 255 * torch.rand(1, 1, 3, 128, 256)
     logits = torch.randn(1, 5, 32, 64, generator=torch.manual_seed(0))
-    torch.testing.assert_close(enlarge(logits.roll(7, -1), None), enlarge(logits, None).roll(28, -1))
+    torch.testing.assert_close(enlarge(logits.roll(7, -1), images.roll(28, -1)), enlarge(logits, images).roll(28, -1))
 
 
+@pytest.mark.parametrize("edges", [ColourEdges, LearntEdges])
 @pytest.mark.parametrize("turn", [0, 12, 32])
-def test_a_boundary_moves_onto_the_photos_edge_even_across_the_seam(turn):
+def test_a_boundary_moves_onto_the_photos_edge_even_across_the_seam(turn, edges):
     columns = torch.arange(64)
     truth = (columns >= 32).expand(32, 64)
     photo = (50 + 150 * truth.float()).repeat_interleave(4, 0).repeat_interleave(4, 1).expand(1, 3, -1, -1)
@@ -62,7 +65,7 @@ def test_a_boundary_moves_onto_the_photos_edge_even_across_the_seam(turn):
     logits = torch.cat([torch.zeros_like(blurred), blurred], dim=1)
     assert not torch.equal(logits[0].argmax(0), truth.long())
 
-    aligned = align_to_edges(logits.roll(turn, -1), photo.roll(4 * turn, -1))
+    aligned = edges().align(logits.roll(turn, -1), photo.roll(4 * turn, -1))
     assert torch.equal(aligned[0].argmax(0), truth.long().roll(turn, -1))
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from panoseg.errors import InputError
 from panoseg.inputs import Placement
-from panoseg_training.datasets import Dataset, open_dataset
+from panoseg_training.datasets import Dataset, Entry, open_dataset
 from panoseg_training.datasets.classes import read_classes
 from panoseg_training.datasets.label_images import read_labels
 from panoseg_training.datasets.loading import load_sample
@@ -119,7 +119,7 @@ def with_palette(indices, palette):
 
 def labels_of(image, path, placement=Placement(SIZE)):  # noqa: B008
     image.save(path)
-    return read_labels(path, Dataset(("a", "b", "c"), (), ()), placement, SIZE)
+    return read_labels(Entry("room", path, path), Dataset(("a", "b", "c"), (), ()), placement, SIZE)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ import torch
 from torch.nn import functional as F
 
 from panoseg.networks import PanoSAMicConfig
-from panoseg_training.loop.losses import SegmentationLoss, class_weights
+from panoseg_training.datasets.dataset import Dataset, Group
+from panoseg_training.loop.losses import LabelMeanings, SegmentationLoss
 from panoseg_training.loop.optimizers import build_optimizer, learning_rate
 from panoseg_training.recipe import Loss, Optimizer
 
@@ -13,14 +14,24 @@ LABELS = torch.tensor([0, 1, 2, 255], dtype=torch.uint8)[torch.randint(4, (2, 6,
 KNOWN = LABELS != 255
 
 
-def loss(logits=LOGITS, labels=LABELS, weights=(1, 1, 1, 1), progress=0, **settings):
-    return SegmentationLoss(Loss(**settings), torch.as_tensor(weights).float())(logits, labels, progress)
+def loss(logits=LOGITS, labels=LABELS, pixels=(1, 1, 1, 1), progress=0, groups=(), **settings):
+    meanings = LabelMeanings(Dataset(tuple("abcd"), (), (), groups=groups))
+    return SegmentationLoss(Loss(**settings), meanings, torch.tensor(pixels))(logits, labels, progress)
 
 
 def test_weighted_cross_entropy_is_torchs():
-    weights = class_weights(torch.tensor([1600, 100, 400, 0]), 0.5)
-    assert (weights[:3] / weights[0]).tolist() == pytest.approx([1, 4, 2])
-    torch.testing.assert_close(loss(weights=weights), F.cross_entropy(LOGITS, LABELS.long(), weights, ignore_index=255))
+    expected = F.cross_entropy(LOGITS, LABELS.long(), torch.tensor([1.0, 4, 2, 40]), ignore_index=255)
+    torch.testing.assert_close(loss(pixels=(1600, 100, 400, 0), class_weight_power=0.5), expected)
+
+
+def test_a_label_that_stands_for_a_group_is_met_by_any_member_and_by_no_other_class():
+    labels, groups = torch.full_like(LABELS, 4), (Group((1, 2), None),)
+    expected = -LOGITS.softmax(1)[:, 1:3].sum(1).log().mean()
+    torch.testing.assert_close(loss(labels=labels, groups=groups), expected)
+    torch.testing.assert_close(loss(groups=groups, jaccard=1), loss(jaccard=1))
+    sure = [50 * (torch.arange(4) == label).float()[:, None, None].expand_as(LOGITS) for label in range(4)]
+    jaccard = [loss(one, labels, groups=(Group((1, 2), 1),), cross_entropy=0, jaccard=1) for one in sure]
+    assert jaccard == pytest.approx([1, 0, 0, 1], abs=1e-4)
 
 
 def test_focal_loss_discounts_what_is_already_right():

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from panoseg_training.augmentation.mosaic import Mosaics, Variant
+from panoseg_training.augmentation.mosaic import RARITY_POWER, Mosaics, Variant
 from panoseg_training.loop.feature_cache import write_features
 
 
@@ -13,7 +13,7 @@ def mosaics_of(tmp_path, token_labels):
         write_features(views[:, None, None, :, :, None], tmp_path / f"{index}.safetensors")
         pixels = labels.repeat_interleave(4, 0).repeat_interleave(4, 1).byte()
         variants.append(Variant(tmp_path / f"{index}.safetensors", pixels))
-    return Mosaics(variants, token_labels.flatten().bincount(), columns=16, strips=4)
+    return Mosaics(variants, token_labels.flatten().bincount().clamp(min=1) ** -RARITY_POWER, grid=(8, 16), strips=4)
 
 
 def test_both_views_and_the_labels_stay_in_register(tmp_path):

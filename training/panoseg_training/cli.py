@@ -51,7 +51,7 @@ def show(recipe: RecipeFile, overrides: Overrides = None) -> None:
             for key, value in values.items():
                 console.print(f"{section}.{key} = {json.dumps(value, ensure_ascii=False)}")
         for run in settings.runs():
-            dataset = open_dataset(run.data)
+            dataset = open_dataset(run.data, run.more_data)
             console.print(f"{run.output.folder}: {dataset.summary}")
         console.print("classes:", ", ".join(f"{index} {name}" for index, name in enumerate(dataset.classes)))
 

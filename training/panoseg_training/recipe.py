@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +13,11 @@ from panoseg.errors import InputError
 from panoseg.options import Precision
 from panoseg_training.text import explain, read_text
 
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
@@ -19,11 +25,7 @@ Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 DataKind = Literal["folder", "stanford2d3ds", "matterport3d"]
 # One number, or several spaced evenly over the run.
-Schedule = Annotated[
-    tuple[Amount, ...],
-    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
-    Field(min_length=1),
-]
+Schedule = Annotated[tuple[Amount, ...], BeforeValidator(_as_list), Field(min_length=1)]
 
 
 class Section(BaseModel):
@@ -64,6 +66,19 @@ class Data(Section):
         return self
 
 
+class MoreData(Section):
+    """A further plain folder to learn from, whose classes need not be the model's."""
+
+    root: UserPath
+    share: Annotated[float, Field(gt=0, lt=1, strict=True)]
+    pictures: Literal["panoramas", "photos"] = "panoramas"
+    classes: tuple[str, ...] | None = None
+    labels: str = "labels"
+    depth_unit: str | Positive | None = None
+    mapping: dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_list)]] = {}
+    variants: Count | None = None
+
+
 class Model(BaseModel):
     """Every other key is a field of the architecture's config, and is checked when the network is built."""
 
@@ -83,6 +98,7 @@ class Augment(Section):
     caps: Share = 0
     tripods: Share = 0
     boards: Share = 0
+    paste: dict[str, Share] = {}
     permute_channels: bool = False
     scale: tuple[Positive, Positive] = (1, 1)
     crops: Count = 1
@@ -151,6 +167,7 @@ class Evaluate(Section):
 class Recipe(Section):
     data: Data
     output: Output
+    more_data: dict[str, MoreData] = {}
     model: Model = Model()
     augment: Augment = Augment()
     cache: Cache = Cache()
@@ -158,6 +175,14 @@ class Recipe(Section):
     optimizer: Optimizer = Optimizer()
     train: Train = Train()
     evaluate: Evaluate | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.more_data and not (self.cache.variants and self.cache.strips > 1):
+            raise ValueError("more_data is mixed in strip by strip, so it needs cache.variants and cache.strips")
+        if sum(more.share for more in self.more_data.values()) >= 1:
+            raise ValueError("the shares of more_data must add up to less than 1, since data has the rest")
+        return self
 
     def runs(self) -> list["Recipe"]:
         """One recipe per fold to train, each with its own output folder."""
@@ -203,8 +228,8 @@ def _read_chain(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
 
 def _parse_override(override: str) -> dict[str, Any]:
     key, equals, text = (part.strip() for part in override.partition("="))
-    section, dot, name = key.partition(".")
-    if not (equals and dot):
+    *sections, name = key.split(".")
+    if not (equals and sections):
         raise InputError("--set", f"{override!r} is not of the form section.key=value")
     value: Any
     try:
@@ -213,4 +238,4 @@ def _parse_override(override: str) -> dict[str, Any]:
         value = None if text == "null" else text  # a shell has taken the quotes off
     if name in ("root", "folder", "labels"):  # a folder may be called 2024 or 2024-05-01
         value = value if isinstance(value, str) else text
-    return {section: {name: value}}
+    return reduce(lambda inner, section: {section: inner}, reversed(sections), {name: value})

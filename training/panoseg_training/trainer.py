@@ -20,6 +20,7 @@ from panoseg.backends.runtime import Runtime
 from panoseg.errors import InputError
 from panoseg.files import atomic_path
 from panoseg.networks import Config, Network
+from panoseg.networks.folding import Folding
 from panoseg_training.console import console, progress
 from panoseg_training.datasets import Dataset, open_dataset
 from panoseg_training.evaluation import evaluate, targets_of_run
@@ -27,10 +28,10 @@ from panoseg_training.evaluation.metrics import Scorer, Scores
 from panoseg_training.loop import distributed
 from panoseg_training.loop.batches import Batch, Batches, CachedBatches, ImageBatches
 from panoseg_training.loop.depth_batches import DepthBatches
-from panoseg_training.loop.losses import SegmentationLoss, class_weights
+from panoseg_training.loop.losses import SegmentationLoss
 from panoseg_training.loop.optimizers import build_optimizer, learning_rate
 from panoseg_training.loop.run_folder import RunFolder, record_of, write_json
-from panoseg_training.loop.starting_point import load_start, model_config, read_depth_side, read_start
+from panoseg_training.loop.starting_point import kept_folding, load_start, model_config, read_depth_side, read_start
 from panoseg_training.recipe import Recipe
 
 
@@ -40,7 +41,7 @@ def fit(recipe: Recipe) -> list[Path]:
     with distributed.process_group(recipe.train.device) as device:
         runtime = Runtime.choose(device, recipe.train.precision)
         for run in recipe.runs():
-            dataset = open_dataset(run.data)
+            dataset = open_dataset(run.data, run.more_data)
             folder = RunFolder(run.output.folder)
             record = record_of(run, dataset)
             folder.check_owner(record)
@@ -71,12 +72,13 @@ def _batches_type(recipe: Recipe, config: Config) -> type[Batches]:
 class TrainingPass(nn.Module):
     """A network's logits on the labels' grid. It is a module, because several processes share only a `forward`."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, folding: Folding) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.folding = network, folding
 
     def forward(self, batch: Batch) -> Tensor:
-        logits, (rows, columns) = self.network.training_logits(batch.images, batch.features), batch.labels.shape[-2:]
+        logits = self.folding.forward(self.network.training_logits(batch.images, batch.features))
+        rows, columns = batch.labels.shape[-2:]
         return logits[:, :, :rows] if logits.shape[3] == columns else self.network.enlarge(logits, batch.images)
 
 
@@ -94,18 +96,22 @@ class Trainer:
 
         start = read_start(recipe.model)
         self.licence = recipe.output.licence or (f"{start.licence} (inherited)" if start and start.licence else "")
-        self.config = model_config(recipe.model, dataset, start)
+        self.counts_as = kept_folding(start, dataset.classes)
+        own_classes = tuple(self.counts_as) or dataset.classes
+        self.config = model_config(recipe.model, dataset, start).changed(classes=len(own_classes))
         side = recipe.model.depth_side_from
-        self.depth_side = read_depth_side(side, self.config, dataset.classes) if side else None
+        self.depth_side = read_depth_side(side, self.config, own_classes) if side else None
         console.print(f"{self.folder.path}: {dataset.summary}")
         self.batches = _batches_type(recipe, self.config)(recipe, dataset, self.config, runtime)
-        self.loss = SegmentationLoss(recipe.loss, self._class_weights(self.batches.prepare())).to(device)
+        self.loss = SegmentationLoss(recipe.loss, self.batches.meanings, self._checked(self.batches.prepare())).to(
+            device
+        )
 
         torch.manual_seed(recipe.train.seed)
         self.network = self.config.build().to(device)
         if start:
-            load_start(self.network, self.config, dataset.classes, start)
-        self.network.initialise(dataset.classes, pretrained=start is None)
+            load_start(self.network, self.config, own_classes, start)
+        self.network.initialise(own_classes, pretrained=start is None)
         frozen = None if recipe.cache.variants else self.config.frozen
         self.encode = frozen and partial(frozen.encode, frozen_encoder(frozen.encoder, runtime))
         if device.type == "cuda" and distributed.processes() > 1:
@@ -117,7 +123,8 @@ class Trainer:
         self.average = None
         if recipe.train.ema:
             self.average = AveragedModel(self.network, None, None, get_ema_multi_avg_fn(recipe.train.ema), True)
-        one = TrainingPass(self.network)
+        self.folding = Folding(self.counts_as, dataset.classes).to(device)
+        one = TrainingPass(self.network, self.folding)
         self.training_pass = DistributedDataParallel(one) if distributed.processes() > 1 else one
 
     def run(self) -> None:
@@ -189,8 +196,11 @@ class Trainer:
         for entry in distributed.share(self.dataset.held_out):
             with self.runtime.arithmetic():  # Unlike training, this takes every step that serving takes.
                 images, features, labels = self._ready(self.batches.held_out(entry))
-                logits = self.network.enlarge(self.network(images, features).float(), images)
-            scorer.add(labels.cpu().numpy(), logits[0].max(0).indices.byte().cpu().numpy())
+                logits = self.network.enlarge(self.folding(self.network(images, features).float()), images)
+            scorer.add(
+                self.loss.meanings.usual[labels.long()].byte().cpu().numpy(),
+                logits[0].max(0).indices.byte().cpu().numpy(),
+            )
         self.network.load_state_dict(live)
         scores = Scores.of(scorer.total(), self.dataset.classes)
         console.print(f"held out: mIoU {scores.miou:.1f}, pixel accuracy {scores.pixel_accuracy:.1f}")
@@ -203,7 +213,9 @@ class Trainer:
             raise InputError("output.dtype", f"some weights do not fit {self.recipe.output.dtype}")
         scores = self._validate(weights) if self.dataset.held_out else None
         if distributed.rank() == 0:
-            model = checkpoint.Checkpoint(self.config, self.dataset.classes, weights, self.licence, self.depth_side)
+            model = checkpoint.Checkpoint(
+                self.config, self.dataset.classes, weights, self.licence, self.depth_side, self.counts_as
+            )
             checkpoint.write(model, self.folder.model)
             if scores:
                 write_json(scores, self.folder.validation)
@@ -231,9 +243,9 @@ class Trainer:
         console.print(f"resuming after step {state['done']}")
         return int(state["done"])
 
-    def _class_weights(self, pixels: Tensor) -> Tensor:
+    def _checked(self, pixels: Tensor) -> Tensor:
         if not pixels.any():
             raise InputError("data", "the training panoramas have no labelled pixel")
         if absent := [name for name, count in zip(self.dataset.classes, pixels, strict=True) if not count]:
             console.print(f"warning: no training label holds {', '.join(absent)}; the model will not learn them")
-        return class_weights(pixels, self.recipe.loss.class_weight_power)
+        return pixels

@@ -11,11 +11,12 @@ from panoseg.options import BackendName
 class Output(NamedTuple):
     logits: Tensor  # [B, K, H, W]
     sam_features: Tensor | None = None  # [B, V, M, h, w, C]: a SAM encoder's last map, which refinement starts from
+    outdoors: Tensor | None = None  # [B]: the share of the sphere, from a model that folds that class into another
 
     @classmethod
-    def of(cls, logits: Tensor, features: Tensor | None, config: Config) -> "Output":
+    def of(cls, logits: Tensor, features: Tensor | None, config: Config, outdoors: Tensor | None = None) -> "Output":
         is_sam = config.frozen and config.frozen.encoder.spec.is_sam
-        return cls(logits, features[:, :, :, -1] if is_sam and features is not None else None)
+        return cls(logits, features[:, :, :, -1] if is_sam and features is not None else None, outdoors)
 
 
 class Backend(Protocol):

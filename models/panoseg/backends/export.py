@@ -37,8 +37,8 @@ class _Graph(nn.Module):
         config = self.model.config
         if config.needed_modalities < config.modalities:  # A graph cannot leave out its depth side.
             images = with_blanks(images, config.modalities)
-        logits, sam_features = self.model(images, taps)
-        return (logits,) if sam_features is None or taps is not None else (logits, sam_features)
+        logits, sam_features, outdoors = self.model(images, taps)
+        return tuple(part for part in (logits, sam_features if taps is None else None, outdoors) if part is not None)
 
 
 def require_onnx() -> None:
@@ -68,6 +68,7 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
         inputs["taps"] = config.frozen.features_shape
     else:
         raise ModelError(f"a {source.architecture} network has no frozen encoder to leave out: export it whole")
+    is_sam = bool(config.frozen and config.frozen.encoder.spec.is_sam)
     axes = {name: {0: "batch"} for name in inputs}
     if config.needed_modalities < config.modalities:
         axes["images"][1] = "modalities"
@@ -80,7 +81,7 @@ def write_export(source: Checkpoint, out: Path, part: Part) -> None:
             _Graph(model).eval(),
             tuple(torch.empty(2, *shape) for shape in inputs.values()),  # An example of one would fix the batch size.
             input_names=list(inputs),
-            output_names=["logits", "last_tap"],
+            output_names=["logits", *["last_tap"] * (part == "whole" and is_sam), "outdoors"],
             dynamic_shapes=tuple(axes.values()),
             opset_version=OPSET,
             optimize=False,  # Its rewrites take half of the time. ONNX Runtime makes its own as it loads.

@@ -37,24 +37,26 @@ class OnnxBackend:
 
     def __call__(self, images: Tensor) -> Output:
         if not (self.config.frozen and self.encoder):
-            return Output(*self._run(images=images))
+            found = self._run(images=images)
+            return Output(found["logits"], found.get("last_tap"), found.get("outdoors"))
         with self.runtime.computing():
             features = self.config.frozen.encode(self.encoder, images, self.runtime.images_per_pass)
-        return Output.of(self._run(images=images, taps=features)[0], features, self.config)
+        found = self._run(images=images, taps=features)
+        return Output.of(found["logits"], features, self.config, found.get("outdoors"))
 
     def warm_up(self, images: Tensor, max_batch: int) -> None:
         self(images)
 
-    def _run(self, **inputs: Tensor) -> list[Tensor]:
+    def _run(self, **inputs: Tensor) -> dict[str, Tensor]:
         device, inputs = self.runtime.device, {name: tensor.contiguous() for name, tensor in inputs.items()}
         binding = self.session.io_binding()
         place = (device.type, device.index or 0, np.float32)
         for name, tensor in inputs.items():
             binding.bind_input(name, *place, tensor.shape, tensor.data_ptr())
-        results = []
+        results = {}
         for output in self.session.get_outputs():
-            results.append(torch.empty(len(inputs["images"]), *output.shape[1:], device=device))
-            binding.bind_output(output.name, *place, results[-1].shape, results[-1].data_ptr())
+            results[output.name] = result = torch.empty(len(inputs["images"]), *output.shape[1:], device=device)
+            binding.bind_output(output.name, *place, result.shape, result.data_ptr())
         if self.runtime.on_gpu:  # The session has a stream of its own.
             torch.cuda.synchronize(device)
         self.session.run_with_iobinding(binding)

@@ -12,6 +12,7 @@ from panoseg.backends.runtime import Runtime
 from panoseg.checkpoint import Checkpoint
 from panoseg.errors import ModelError
 from panoseg.networks.encoders import Encoder, EncoderConfig
+from panoseg.networks.folding import Folding
 from panoseg.options import BackendName
 
 _encoders: WeakValueDictionary[object, Encoder] = WeakValueDictionary()
@@ -49,6 +50,7 @@ class Model(nn.Module):
         except RuntimeError as error:
             raise ModelError(f"the checkpoint's tensors do not fit its architecture: {error}") from error
         self.network.to(runtime.device, torch.float32).eval().requires_grad_(False)
+        self.folding = Folding(checkpoint.counts_as, checkpoint.classes).to(runtime.device)
         self.encoder: Encoder | None = None
 
     def load_encoder(self) -> Self:
@@ -60,7 +62,9 @@ class Model(nn.Module):
         if self.frozen and self.encoder:
             one_at_a_time = None if torch.compiler.is_compiling() else self.runtime.images_per_pass
             features = self.frozen.encode(self.encoder, images, one_at_a_time)
-        return Output.of(self.network.enlarge(self.network(images, features).float(), images), features, self.config)
+        coarse = self.network(images, features).float()
+        logits = self.network.enlarge(self.folding(coarse), images)
+        return Output.of(logits, features, self.config, self.folding.share_outdoors(coarse))
 
 
 class TorchBackend:
@@ -80,9 +84,9 @@ class TorchBackend:
             if self._graphs is None or captured is None:
                 return self.model.forward(images)
             filled = torch.cat([images, images[:1].expand(captured - count, -1, -1, -1, -1)])
-            logits, sam_features = self._graphs(filled)
+            outputs = self._graphs(filled)
             # The next replay overwrites a CUDA graph's outputs.
-            return Output(logits[:count].clone(), None if sam_features is None else sam_features[:count].clone())
+            return Output._make(None if part is None else part[:count].clone() for part in outputs)
 
     def warm_up(self, images: Tensor, max_batch: int) -> None:
         if self.runtime.on_gpu and self.config.compiles:

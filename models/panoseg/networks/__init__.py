@@ -1,7 +1,7 @@
 """The networks, for training and serving alike. `interface` says what each must do, and this registry names them."""
 
 from panoseg.networks.compact import CompactConfig
-from panoseg.networks.depth import RelSideConfig, WithDepthConfig
+from panoseg.networks.depth import RelSideConfig, ShapeSideConfig, WithDepthConfig
 from panoseg.networks.interface import MODALITIES, Config, Network
 from panoseg.networks.panosamic import PanoSAMicConfig
 from panoseg.networks.rel_sf4pass import RelSF4PassConfig
@@ -15,6 +15,7 @@ __all__ = [
     "PanoSAMicConfig",
     "RelSF4PassConfig",
     "RelSideConfig",
+    "ShapeSideConfig",
     "WithDepthConfig",
 ]
 
@@ -23,4 +24,5 @@ ARCHITECTURES: dict[str, type[Config]] = {
     "compact": CompactConfig,
     "rel-sf4pass": RelSF4PassConfig,
     "depth-side": RelSideConfig,
+    "shape-side": ShapeSideConfig,
 }

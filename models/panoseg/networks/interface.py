@@ -34,6 +34,8 @@ class Config(ABC):
     """Whether the network does the same work for every input, so that one fixed graph can run it."""
     corrects_logits: ClassVar[bool] = False
     """Whether it is a depth side, which takes an RGB network's coarse logits in place of features."""
+    classes_are_independent: ClassVar[bool] = False
+    """Whether classes can be added and removed with no training, a new one getting logits that change nothing."""
 
     @abstractmethod
     def build(self) -> "Network":
@@ -66,7 +68,8 @@ class Config(ABC):
     def depth_image(self, depth: Tensor) -> Tensor:
         """Metres [H, W], with 0 for missing, as the image [3, H, W] that the network reads."""
 
-    def depth_warnings(self, depth: Tensor) -> tuple[str, ...]:
+    def depth_warnings(self, depth: Tensor, image: Tensor) -> tuple[str, ...]:
+        """What the user should know of this depth map, and of the image that was made of it."""
         return ()
 
     def network_input(self, rgb: Tensor, depth: Tensor | None = None, normals: Tensor | None = None) -> Tensor:

@@ -62,9 +62,10 @@ def with_tripod(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
 
     x, y, z = rays(_size(sample)).unbind(-1)
     columns, rows = ((side / 2 * (1 + along / (-z).clamp(min=1e-3))).clamp(-2, side + 1).numpy() for along in (x, y))
+    label = classes.index("tripod" if "tripod" in classes else "clutter")
     seen = cv2.remap(top, columns, rows, cv2.INTER_LINEAR)
     cover = (seen[..., 3] / 255).astype(np.float32)
-    return _painted(sample, seen[..., :3] / np.maximum(cover, 1e-3)[..., None], cover, classes.index("clutter"))
+    return painted(sample, seen[..., :3] / np.maximum(cover, 1e-3)[..., None], cover, label)
 
 
 def _hung(sample: Sample, paint: Callable[[int, Rng], Texture], classes: tuple[str, ...], rng: Rng) -> Sample:
@@ -101,7 +102,7 @@ def _hung(sample: Sample, paint: Callable[[int, Rng], Texture], classes: tuple[s
     lit = colours * level * np.sqrt(light.mean(-1, keepdims=True) / usual.mean()) + rng.normal(0, 1, colours.shape)
     shadow = 1 - 0.3 * np.roll(cv2.blur(cover, (3, 3)), 1, 0) * wall
     shaded = replace(sample, rgb=torch.from_numpy(photo * shadow[..., None]).byte())
-    return _painted(shaded, lit, cover, classes.index(label if label in classes else "clutter"))
+    return painted(shaded, lit, cover, classes.index(label if label in classes else "clutter"))
 
 
 def _on_plane(directions: Pixels, yaw: float, slant: float, lift: float, half_height: float, aspect: float) -> Pixels:
@@ -114,7 +115,7 @@ def _on_plane(directions: Pixels, yaw: float, slant: float, lift: float, half_he
     return places
 
 
-def _painted(sample: Sample, colours: NDArray[np.floating], cover: Pixels, label: int) -> Sample:
+def painted(sample: Sample, colours: NDArray[np.floating], cover: Pixels, label: int) -> Sample:
     rgb = sample.rgb.numpy() + cover[..., None] * (colours - sample.rgb.numpy())
     labels = sample.labels.masked_fill(torch.from_numpy(cover > 0.5), label)
     return replace(sample, rgb=torch.from_numpy(rgb.round().clip(0, 255)).byte(), labels=labels)

@@ -1,7 +1,8 @@
 """Training panoramas pieced together from vertical strips of cached features.
 
 A step then sees many buildings for the price of one, rare classes turn up more often, and the head cannot tell a
-class by the room that it is in. Rows keep their meaning, and nothing passes through the encoder again.
+class by the room that it is in. Nothing passes through the encoder again. An ordinary photo is half as tall as a
+panorama, so two of them make one strip.
 """
 
 from collections.abc import Sequence
@@ -12,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from panoseg_training.datasets.dataset import Source
 from panoseg_training.loop.feature_cache import read_features
-from panoseg_training.loop.losses import class_weights
 
 # A strip is drawn in proportion to the sum, over its pixels, of their class's frequency to minus this power.
 RARITY_POWER = 0.6
@@ -23,31 +24,50 @@ RARITY_POWER = 0.6
 class Variant:
     features: Path
     labels: Tensor
+    source: Source | None = None
 
 
 class Mosaics:
-    def __init__(self, variants: Sequence[Variant], pixels: Tensor, columns: int, strips: int) -> None:
-        """`pixels` counts each class's training pixels, and `columns` is the features' width in tokens."""
-        self.variants, self.columns, self.strips = variants, columns, strips
-        rarity = torch.zeros(256)
-        rarity[: len(pixels)] = class_weights(pixels, RARITY_POWER)
-        by_column = torch.stack([rarity[one.labels.long()].sum(0).view(columns, -1).sum(1) for one in variants])
-        by_start = torch.stack([by_column.roll(-step, 1) for step in range(columns // strips)]).sum(0).double()
-        self.chances = (by_start / by_start.sum()).flatten().numpy()
+    def __init__(self, variants: Sequence[Variant], rarity: Tensor, grid: tuple[int, int], strips: int) -> None:
+        """`rarity` weighs each label, and `grid` is the rows and columns of a panorama's features."""
+        self.strips, self.rows, self.width = strips, grid[0], grid[1] // strips
+        self.pixels = max(len(variant.labels) for variant in variants) // self.rows
+        sources = list(dict.fromkeys(variant.source for variant in variants))
+        self.shares = [one.share if one else 1 - sum(other.share for other in sources if other) for one in sources]
+        self.pools = [self._pool([one for one in variants if one.source == source], rarity) for source in sources]
 
     def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Features [V,M,4,h,w,C] and their labels."""
+        """Features [V, M, maps, h, w, C] and their labels."""
+        pools = rng.choice(len(self.pools), self.strips, p=self.shares) if self.pools[1:] else [0] * self.strips
         features, labels = [], []
-        for choice in rng.choice(len(self.chances), self.strips, p=self.chances):
-            index, start = divmod(int(choice), self.columns)
-            window = (start + torch.arange(self.columns // self.strips)) % self.columns
-            variant = self.variants[index]
-            # View v is the panorama rolled by v halves.
-            views = enumerate(read_features(variant.features))
-            features.append(
-                [view.index_select(-2, (window + v * self.columns // 2) % self.columns) for v, view in views]
-            )
-            labels.append(variant.labels.unflatten(1, (self.columns, -1))[:, window].flatten(1))
+        for pool in pools:
+            parts = [self._strip(pool, rng)]
+            if len(parts[0][1]) < self.rows * self.pixels:
+                parts.append(self._strip(pool, rng))
+            features.append(torch.cat([part[0] for part in parts], dim=-3))
+            labels.append(torch.cat([part[1] for part in parts]))
         half = self.strips // 2
         views_in_order = [view[v * half :] + view[: v * half] for v, view in enumerate(zip(*features, strict=True))]
         return torch.stack([torch.cat(view, dim=-2) for view in views_in_order]), torch.cat(labels, dim=1)
+
+    def _pool(self, variants: list[Variant], rarity: Tensor) -> tuple[list[tuple[Variant, int]], np.ndarray]:
+        """Every place where a strip can start, and its chance. Only a panorama's strips cross the seam."""
+        starts, weights = [], []
+        for variant in variants:
+            by_column = rarity[variant.labels.long()].sum(0).view(-1, self.pixels).sum(1)
+            wraps = variant.source is None or variant.source.panoramas
+            count = len(by_column) if wraps else len(by_column) - self.width + 1
+            weights.append(torch.stack([by_column.roll(-step) for step in range(self.width)]).sum(0)[:count])
+            starts += [(variant, start) for start in range(count)]
+        chances = torch.cat(weights).double()
+        return starts, (chances / chances.sum()).numpy()
+
+    def _strip(self, pool: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        starts, chances = self.pools[pool]
+        variant, start = starts[rng.choice(len(starts), p=chances)]
+        features = read_features(variant.features)
+        columns = features.shape[-2]
+        window = (start + torch.arange(self.width)) % columns
+        # View v is the panorama rolled by v halves.
+        views = [view.index_select(-2, (window + v * columns // 2) % columns) for v, view in enumerate(features)]
+        return torch.stack(views), variant.labels.unflatten(1, (columns, -1))[:, window].flatten(1)

@@ -1,6 +1,6 @@
 """Other views of a panorama. Depth is moved before REL or HHA is computed from it, so they need no care."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import cv2
@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from panoseg.geometry import sphere
 from panoseg.geometry.normals import MISSING_NORMAL
 from panoseg_training.augmentation import drawing
+from panoseg_training.augmentation.pasting import Cutout, FromPhoto, with_cutout
 from panoseg_training.datasets import UNLABELLED
 from panoseg_training.datasets.loading import Sample
 from panoseg_training.recipe import Augment
@@ -19,7 +20,15 @@ from panoseg_training.recipe import Augment
 MIRROR = torch.diag(torch.tensor([-1.0, 1.0, 1.0]))
 
 
-def augmented(sample: Sample, settings: Augment, classes: tuple[str, ...], rng: np.random.Generator) -> Sample:
+def augmented(
+    sample: Sample,
+    settings: Augment,
+    classes: tuple[str, ...],
+    rng: np.random.Generator,
+    cutouts: Mapping[str, Sequence[Cutout]] | None = None,
+) -> Sample:
+    """`cutouts` holds what there is to paste of each class in `settings.paste`."""
+
     def chance(share: float) -> bool:
         return share > 0 and rng.random() < share
 
@@ -37,6 +46,11 @@ def augmented(sample: Sample, settings: Augment, classes: tuple[str, ...], rng: 
         sample = drawing.with_tripod(sample, classes, rng)
     elif chance(settings.caps):
         sample = capped(sample, rng)
+    for name, found in (cutouts or {}).items():
+        if chance(settings.paste[name]):
+            # A class that photos show comes in numbers. One that only panoramas show, such as a tripod, comes alone.
+            for _ in range(rng.integers(1, 4) if any(isinstance(one, FromPhoto) for one in found) else 1):
+                sample = with_cutout(sample, found, classes.index(name), rng)
     if settings.colour:
         sample = recoloured(sample, settings.colour, rng)
     if settings.permute_channels:

@@ -1,12 +1,14 @@
 """A user's own folder: rgb/, labels/, and optionally depth/, normals/, classes.txt and manifest.json."""
 
+import difflib
 import hashlib
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
 from panoseg.errors import InputError
 from panoseg_training.datasets.classes import check_classes, read_classes
@@ -23,17 +25,28 @@ DEFAULT_PARTS = 5
 class Listing(BaseModel):
     """A row of manifest.json. Panoramas of one site are never on both sides of a fold."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, extra="allow")
 
     name: str
     split: Literal["train", "val"] | None = None
     site: str | None = None
 
+    @model_validator(mode="after")
+    def _refuse_near_misses(self) -> Self:
+        """Other keys are allowed, but one that was meant as `site` or `split` would spoil the split unnoticed."""
+        absent = [key for key in ("split", "site") if key not in self.model_fields_set]
+        for key in self.model_extra or {}:
+            meant = difflib.get_close_matches(key.strip().lower(), absent, n=1, cutoff=0.75)
+            if meant and key.lower() != "size":
+                raise ValueError(f"has the key {key!r}; write {meant[0]!r}, or give it a name less like that")
+        return self
 
-def open_folder(data: Data) -> Dataset:
+
+def open_folder(data: Data, hold_out: bool = True) -> Dataset:
     entries = _pair_files(data)
     listings = _read_manifest(data.root / "manifest.json", list(entries))
-    if not data.hold_out:
+    entries |= {one.name: replace(entries[one.name], validation=True) for one in listings if one.split == "val"}
+    if not (data.hold_out and hold_out):
         held_out = set()
     elif data.folds is None and any(listing.split for listing in listings):
         held_out = {listing.name for listing in listings if listing.split == "val"}

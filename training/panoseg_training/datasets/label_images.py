@@ -1,7 +1,5 @@
 """Label images, as annotation tools and data sets save them."""
 
-from pathlib import Path
-
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
@@ -11,13 +9,14 @@ from panoseg.inputs import Placement
 from panoseg.inputs.placement import has_aspect
 from panoseg.inputs.resample import level, nearest_on_sphere
 from panoseg.inputs.source import Array, decoding
-from panoseg_training.datasets import UNLABELLED, Dataset
+from panoseg_training.datasets import UNLABELLED, Dataset, Entry
 
 REMEDY = "save class ids as a grey or palette PNG, with 255 for unlabelled"
 
 
-def read_labels(path: Path, dataset: Dataset, placement: Placement, size: tuple[int, int]) -> NDArray[np.uint8]:
+def read_labels(entry: Entry, dataset: Dataset, placement: Placement, size: tuple[int, int]) -> NDArray[np.uint8]:
     """Class ids on the level sphere, from an image that lies over the photo as a viewer shows it."""
+    path = entry.labels
     with decoding(str(path), "a PNG file"), Image.open(path) as file:
         if file.format not in ("PNG", "TIFF", "BMP", "GIF"):
             raise InputError(str(path), f"is a {file.format}, whose compression can change class ids; {REMEDY}")
@@ -25,7 +24,9 @@ def read_labels(path: Path, dataset: Dataset, placement: Placement, size: tuple[
     height, width = placement.size
     if not has_aspect((image.height, image.width), width / height):
         raise InputError(str(path), f"is {image.width} x {image.height}, but its photo is {width} x {height}")
-    if dataset.label_table is None:
+    if entry.source:
+        labels = _looked_up(_class_ids(image, len(entry.source.ids), str(path)), entry.source.ids)
+    elif dataset.label_table is None:
         labels = _class_ids(image, len(dataset.classes), str(path))
     else:
         labels = _looked_up(np.asarray(image), dataset.label_table)

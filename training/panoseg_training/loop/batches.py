@@ -13,17 +13,20 @@ from torch import Tensor
 
 from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
+from panoseg.errors import InputError
 from panoseg.networks import Config
 from panoseg.networks.encoders.views import ONE_VIEW
 from panoseg_training.augmentation.drawing import check_drawing
-from panoseg_training.augmentation.mosaic import Mosaics, Variant
+from panoseg_training.augmentation.mosaic import RARITY_POWER, Mosaics, Variant
+from panoseg_training.augmentation.pasting import Cutout, cut_out
 from panoseg_training.augmentation.transforms import augmented, flipped, scaled_crop
 from panoseg_training.console import ahead, console, progress
 from panoseg_training.datasets import Dataset, Entry
 from panoseg_training.datasets.loading import Sample, load_sample
 from panoseg_training.loop import distributed
 from panoseg_training.loop.feature_cache import feature_path, read_features, write_features
-from panoseg_training.recipe import Recipe
+from panoseg_training.loop.losses import LabelMeanings
+from panoseg_training.recipe import Augment, Recipe
 
 T = TypeVar("T")
 # Separate random streams.
@@ -44,6 +47,8 @@ class Batches(torch.utils.data.Dataset[Batch], ABC):
         self.recipe, self.dataset, self.config, self.runtime = recipe, dataset, config, runtime
         if recipe.augment.boards or recipe.augment.tripods:
             check_drawing(dataset.classes, config.modalities)
+        self.meanings = LabelMeanings(dataset)
+        self.cutouts = self._cut_out() if recipe.augment.paste else {}
         self.per_epoch = len(dataset.train) * recipe.augment.crops
         share = recipe.train.batch // distributed.processes()
         self.places = range(distributed.rank() * share, (distributed.rank() + 1) * share)
@@ -56,6 +61,21 @@ class Batches(torch.utils.data.Dataset[Batch], ABC):
         """One panorama as a batch, with its labels on the model's grid."""
         sample = self._load(entry)
         return Batch(sample.images(self.config)[None], None, sample.labels)
+
+    def _cut_out(self) -> dict[str, list[Cutout]]:
+        """Never from the manifest's `val` pictures, so that a run with them and one without share their cache."""
+        names, classes = list(self.recipe.augment.paste), self.dataset.classes
+        if self.config.modalities > 1 or not set(names) <= set(classes):
+            raise InputError("augment.paste", "needs a model that learns from RGB alone, and names of its classes")
+        cutouts: dict[str, list[Cutout]] = {name: [] for name in names}
+        entries = [entry for entry in self.dataset.train if not entry.validation]
+        entries.sort(key=lambda entry: entry.name)
+        for entry, sample in zip(entries, ahead(self._load, entries), strict=True):
+            for name in names:
+                cutouts[name] += cut_out(sample, classes.index(name), entry.is_panorama)
+        if absent := [name for name in names if not cutouts[name]]:
+            raise InputError("augment.paste", f"no training picture shows enough of {absent[0]!r} to cut out")
+        return cutouts
 
     def _for_each(self, work: Callable[[Entry], T]) -> dict[Entry, T]:
         mine = distributed.share(self.dataset.train + self.dataset.held_out)
@@ -82,7 +102,7 @@ class Batches(torch.utils.data.Dataset[Batch], ABC):
         return labels[step // 2 :: step, step // 2 :: step]
 
     def _count(self, labels: Tensor) -> Tensor:
-        return torch.bincount(labels.flatten(), minlength=256)[: self.config.classes]
+        return self.meanings.class_pixels(labels)
 
 
 class ImageBatches(Batches):
@@ -100,7 +120,7 @@ class ImageBatches(Batches):
         settings = self.recipe.augment
         for number, positions in groupby(self._positions(step), lambda position: position // settings.crops):
             entry, rng = self._draw(number)
-            sample = augmented(self._load(entry), settings, self.dataset.classes, rng)
+            sample = augmented(self._load(entry), settings, self.dataset.classes, rng, self.cutouts)
             images = sample.images(self.config)
             for position in positions:
                 if side := self.config.crop:
@@ -124,13 +144,22 @@ class CachedBatches(Batches):
         assert config.frozen
         self.views = config.frozen.views
         self.cached = replace(config.frozen, views=ONE_VIEW) if self.views.learnt_apart else config.frozen
+        # The first variants are not augmented, so alone they would leave `[augment]` with no effect.
+        plain, self.count = 1 + self.views.learnt_apart, recipe.cache.variants
+        if self.count <= plain and recipe.augment != Augment():
+            self.count = plain + 2
+        takes_photos = self.cached.views == ONE_VIEW and config.modalities == 1 and not self.cached.encoder.spec.is_sam
+        if not (all(entry.is_panorama for entry in dataset.train) or (takes_photos and recipe.cache.strips >= 8)):
+            needs = "cache.strips = 8, and a DINOv2 model of RGB alone with one view or a staggered second one"
+            raise InputError("more_data", f"learning from ordinary photos needs {needs}")
 
     def prepare(self) -> Tensor:
         self.variants = self._for_each(self._variants)
         variants = [variant for entry in self.dataset.train for variant in self.variants[entry]]
         pixels = torch.stack([self._count(variant.labels) for variant in variants]).sum(0)
         if self.recipe.cache.strips > 1:
-            self.mosaics = Mosaics(variants, pixels, self.cached.encoder.grid[1], self.recipe.cache.strips)
+            rarity = self.meanings.weights(pixels, RARITY_POWER)
+            self.mosaics = Mosaics(variants, rarity, self.cached.encoder.grid, self.recipe.cache.strips)
         self._encode_missing()
         return pixels
 
@@ -145,13 +174,13 @@ class CachedBatches(Batches):
         if not absent:
             return
         encoder, runtime = frozen_encoder(self.cached.encoder, self.runtime), self.runtime
-        console.print(f"Encoding {len(absent)} panoramas and variants into {self.recipe.cache.folder}")
+        console.print(f"Encoding {len(absent)} pictures and variants into {self.recipe.cache.folder}")
         mine = distributed.share(list(absent.values()))
         for entry, index in progress(mine, "Encoding", len(mine)):
             images = self._vary(self._load(entry), index).images(self.config)
             with runtime.computing():
                 features = self.cached.encode(encoder, images[None].to(runtime.device), runtime.images_per_pass)
-            write_features(features[0], self.variants[entry][index].features)
+            write_features(features[0, :, :, -self.cached.maps :], self.variants[entry][index].features)
         distributed.barrier()
 
     def __getitem__(self, step: int) -> Batch:
@@ -161,7 +190,7 @@ class CachedBatches(Batches):
         return Batch(torch.empty(0), torch.stack(features), torch.stack([self._for_loss(shown) for shown in labels]))
 
     def _whole(self, entry: Entry, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        variant = self.variants[entry][rng.integers(self.recipe.cache.variants)]
+        variant = self.variants[entry][rng.integers(self.count)]
         features, labels = read_features(variant.features), variant.labels
         # The second view is the first, rolled by half: swapping them rolls the panorama for free.
         if self.recipe.cache.swap_views and len(features) == 2 and rng.random() < 0.5:
@@ -174,9 +203,17 @@ class CachedBatches(Batches):
 
     def _variants(self, entry: Entry) -> list[Variant]:
         plain = self._load(entry)
-        count = 1 + self.views.learnt_apart if entry in self.dataset.held_out else self.recipe.cache.variants
+        count = (entry.source and entry.source.variants) or self.count
+        if not entry.is_panorama:
+            count = 1
+        elif entry in self.dataset.held_out:
+            count = 1 + self.views.learnt_apart
         return [
-            Variant(feature_path(self.recipe.cache.folder, self.cached, sample.images(self.config)), sample.labels)
+            Variant(
+                feature_path(self.recipe.cache.folder, self.cached, sample.images(self.config)),
+                sample.labels,
+                entry.source,
+            )
             for sample in (self._vary(plain, index) for index in range(count))
         ]
 
@@ -192,4 +229,4 @@ class CachedBatches(Batches):
         settings = self.recipe.augment
         rng = np.random.default_rng([int.from_bytes(hashlib.sha256(sample.rgb.numpy().tobytes()).digest()), index])
         mirrored = flipped(sample) if settings.flip and index % 2 else sample
-        return augmented(mirrored, settings.model_copy(update={"flip": False}), self.dataset.classes, rng)
+        return augmented(mirrored, settings.model_copy(update={"flip": False}), self.dataset.classes, rng, self.cutouts)

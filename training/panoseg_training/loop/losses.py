@@ -4,14 +4,41 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from panoseg_training.datasets import UNLABELLED
+from panoseg_training.datasets import UNLABELLED, Dataset
 from panoseg_training.loop import distributed
 from panoseg_training.recipe import Loss
 
+# How much less likely a group's label is for any other member than for the one that has the label's name.
+UNUSUAL = 0.2
 
-def class_weights(pixels: Tensor, power: float) -> Tensor:
-    """frequency^-power per class. The scale is free, as the loss is a weighted mean."""
-    return (pixels.clamp(min=1) / pixels.sum().clamp(min=1)).float() ** -power
+
+class LabelMeanings(nn.Module):
+    """What each of the 256 label values says of the classes. One that stands for a group allows any of its members."""
+
+    likelihood: Tensor  # [256, K]: of the label, given each class
+    usual: Tensor  # [256]: the class that the label counts as in scores, or UNLABELLED
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__()
+        classes = len(dataset.classes)
+        likelihood, usual = torch.eye(256, classes), torch.arange(256)
+        usual[classes:] = UNLABELLED
+        for label, group in enumerate(dataset.groups, classes):
+            likelihood[label, list(group.members)] = 1 if group.usual is None else UNUSUAL
+            if group.usual is not None:
+                likelihood[label, group.usual], usual[label] = 1, group.usual
+        self.has_groups = bool(dataset.groups)
+        self.register_buffer("likelihood", likelihood)
+        self.register_buffer("usual", usual)
+
+    def class_pixels(self, labels: Tensor) -> Tensor:
+        counts = torch.bincount(labels.flatten(), minlength=256)
+        return torch.zeros_like(counts).index_add_(0, self.usual.cpu(), counts)[: self.likelihood.shape[1]]
+
+    def weights(self, pixels: Tensor, power: float) -> Tensor:
+        """frequency^-power for each label [256]. A group weighs as its commonest member, and no label weighs 0."""
+        by_class = (pixels.clamp(min=1) / pixels.sum().clamp(min=1)).float() ** -power
+        return torch.where(self.likelihood.cpu() > 0, by_class, torch.inf).amin(1).nan_to_num(posinf=0)
 
 
 class SegmentationLoss(nn.Module):
@@ -22,24 +49,35 @@ class SegmentationLoss(nn.Module):
 
     weights: Tensor
 
-    def __init__(self, settings: Loss, weights: Tensor) -> None:
+    def __init__(self, settings: Loss, meanings: LabelMeanings, pixels: Tensor) -> None:
+        """`pixels` counts each class in the training labels."""
         super().__init__()
-        self.settings = settings
-        self.register_buffer("weights", weights)
+        self.settings, self.meanings = settings, meanings
+        self.register_buffer("weights", meanings.weights(pixels, settings.class_weight_power))
 
     def forward(self, logits: Tensor, labels: Tensor, progress: float) -> Tensor:
         """logits [B,K,H,W]; labels [B,H,W]; progress runs from 0 to 1."""
-        known = (labels != UNLABELLED).flatten(1)  # [B,N]
-        ids = labels.flatten(1).long() * known
+        labels = labels.flatten(1).long()  # [B,N]
         log_p = logits.float().flatten(2).log_softmax(1)  # [B,K,N]
-        log_hit = log_p.gather(1, ids[:, None])[:, 0]  # [B,N]
-        loss = _at(self.settings.cross_entropy, progress) * self._cross_entropy(log_hit, ids, known)
+        p, usual, known = log_p.exp(), self.meanings.usual[labels], labels != UNLABELLED
+        ids = usual * (usual != UNLABELLED)
+        log_hit = log_p.gather(1, ids[:, None])[:, 0]
+        hit = log_hit.exp()
+        if self.meanings.has_groups:
+            likelihood = self.meanings.likelihood[labels].mT
+            of_group = (p * likelihood).sum(1).clamp(min=1e-20).log()
+            log_hit = torch.where(labels == usual, log_hit, of_group)
+            # For Jaccard, no member of a group is a mistake, and all of them count as the usual one.
+            allowed = p * (likelihood > 0)
+            hit = allowed.sum(1)
+            p = (p - allowed).scatter_add(1, ids[:, None], (hit * (usual != UNLABELLED))[:, None])
+        loss = _at(self.settings.cross_entropy, progress) * self._cross_entropy(log_hit, self.weights[labels])
         if any(self.settings.jaccard):
-            loss = loss + _at(self.settings.jaccard, progress) * _jaccard(log_p, log_hit, ids, known)
+            jaccard = _jaccard((p * known[:, None]).sum((0, 2)), hit, ids, usual != UNLABELLED)
+            loss = loss + _at(self.settings.jaccard, progress) * jaccard
         return loss
 
-    def _cross_entropy(self, log_hit: Tensor, ids: Tensor, known: Tensor) -> Tensor:
-        weight = self.weights[ids] * known
+    def _cross_entropy(self, log_hit: Tensor, weight: Tensor) -> Tensor:
         surprise = -log_hit
         if gamma := self.settings.focal_gamma:
             surprise = surprise * (1 - log_hit.exp()).clamp(min=1e-6) ** gamma  # the slope at 0 may be infinite
@@ -47,11 +85,10 @@ class SegmentationLoss(nn.Module):
         return total / norm.clamp(min=1e-12)
 
 
-def _jaccard(log_p: Tensor, log_hit: Tensor, ids: Tensor, known: Tensor) -> Tensor:
+def _jaccard(predicted: Tensor, hit: Tensor, ids: Tensor, known: Tensor) -> Tensor:
     """1 - soft IoU, averaged over the classes that the batch's labels hold."""
-    predicted = (log_p.exp() * known[:, None]).sum((0, 2))  # [K]
-    zeros = log_p.new_zeros(len(ids), len(predicted))
-    overlap = zeros.scatter_add(1, ids, log_hit.exp() * known).sum(0)
+    zeros = hit.new_zeros(len(ids), len(predicted))
+    overlap = zeros.scatter_add(1, ids, hit * known).sum(0)
     actual = zeros.scatter_add(1, ids, known.float()).sum(0)
     predicted, overlap, actual = distributed.total(torch.stack([predicted, overlap, actual])).unbind()
     present = actual > 0

@@ -15,6 +15,7 @@ from panoseg_training.text import explain, read_text
 # What may change between stopping a run and resuming it.
 FREE: dict[str, Any] = {
     "data": {"root"},
+    "more_data": {"__all__": {"root"}},
     "cache": {"folder"},
     "train": {"device", "workers", "save_every", "validate_every"},
     "output": {"folder"},
@@ -79,7 +80,7 @@ def record_of(recipe: Recipe, dataset: Dataset) -> Record:
     return Record(
         recipe=recipe.model_copy(update={"data": data}),
         data_digest=digest.hexdigest(),
-        held_out=tuple(entry.name for entry in dataset.held_out),
+        held_out=tuple(entry.name for entry in dataset.held_out if not entry.source),
     )
 
 

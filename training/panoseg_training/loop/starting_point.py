@@ -26,12 +26,24 @@ def read_start(model: Model) -> Checkpoint | None:
     return replace(checkpoint.open_model(model.start_from), depth_side=None) if model.start_from else None
 
 
+def kept_folding(start: Checkpoint | None, classes: tuple[str, ...]) -> dict[str, str]:
+    """A network that tells more classes apart than its model names goes on doing so, for the names that stay."""
+    if not (start and start.counts_as):
+        return {}
+    kept = {own: own if own in classes else name for own, name in start.counts_as.items() if {own, name} & {*classes}}
+    return kept | {name: name for name in classes if name not in kept.values()}
+
+
 def read_depth_side(name: str, config: Config, classes: tuple[str, ...]) -> Checkpoint:
     """The depth side that a model is or has, checked against the network that it will join."""
     model = checkpoint.open_model(name)
     side = model.depth_side or model
     if not side.config.corrects_logits:
         raise InputError("model.depth_side_from", f"{name} has no depth side")
+    if side.classes != classes and side.config.classes_are_independent:
+        network = (settings := side.config.changed(classes=len(classes))).build()
+        load_start(network, settings, classes, side)
+        side = Checkpoint(settings, classes, network.state_dict())
     if side.classes != classes:
         raise InputError("model.depth_side_from", f"has other classes: {', '.join(side.classes)}")
     try:
@@ -70,14 +82,14 @@ def load_start(network: Network, config: Config, classes: tuple[str, ...], start
         wider = config.changed(classes=config.classes + 1).build().state_dict()
     for name, tensor in state.items():
         source = start.state.get(name)
-        if classes == start.classes or wider[name].shape == tensor.shape:
+        if classes == start.own_classes or wider[name].shape == tensor.shape:
             if source is None or source.shape != tensor.shape:
                 raise InputError("model.start_from", f"has no weights that fit {name}; change fewer [model] keys")
             tensor.copy_(source)
         elif source is not None and source.shape[1:] == wider[name].shape[1:] == tensor.shape[1:]:
             for row, class_name in enumerate(classes):
-                if class_name in start.classes:
-                    tensor[row] = source[start.classes.index(class_name)]
+                if class_name in start.own_classes:
+                    tensor[row] = source[start.own_classes.index(class_name)]
 
 
 def _depth_threshold(dataset: Dataset, size: tuple[int, int]) -> float:

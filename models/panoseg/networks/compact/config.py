@@ -18,6 +18,7 @@ class CompactConfig(PanoSAMicConfig):
     norms: Literal["map", "token"] = "map"
     """With "token", each token is normed alone, so one class's share of a picture cannot shift the others."""
     squeeze_poles: bool = False
+    edges: Literal["colour", "learnt"] = "colour"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -32,7 +33,9 @@ class CompactConfig(PanoSAMicConfig):
     @property
     def frozen(self) -> Frozen:
         views = STAGGERED if (self.views, self.second_view) == (2, "staggered") else Views(self.views)
-        return Frozen(EncoderConfig(self.encoder, self.size, squeezed=self.squeeze_poles), views, self.modalities)
+        return Frozen(
+            EncoderConfig(self.encoder, self.size, squeezed=self.squeeze_poles), views, self.modalities, self.taps
+        )
 
     @property
     def widths(self) -> tuple[int, ...]:

@@ -11,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from panoseg.networks.compact.edges import align_to_edges
+from panoseg.networks.compact.edges import ColourEdges, LearntEdges, enlarge_smoothly
 from panoseg.networks.encoders.views import STAGGERED
 from panoseg.networks.interface import Network
-from panoseg.networks.layers import MapNorm, WrapConv, up, wrap
+from panoseg.networks.layers import MapNorm, WrapConv, up
 from panoseg.networks.panosamic.attention import attention_layers
 from panoseg.networks.panosamic.network import STRIDE, FusionBlock, SphericalBlend, fuse_each, mixed
 
@@ -77,9 +77,10 @@ class Compact(Network):
         self.classifier = nn.Linear(config.decoder_width, config.classes)
         learns_blend = config.views == 2 and not config.frozen.views.learnt_apart
         self.blend = SphericalBlend(config) if learns_blend else None
+        self.edges = LearntEdges() if config.edges == "learnt" else ColourEdges()
 
     def forward(self, images: Tensor, features: Tensor | None) -> Tensor:
-        return align_to_edges(self.training_logits(images, features), images[:, 0])
+        return self.edges.align(self.training_logits(images, features), images[:, 0])
 
     def training_logits(self, images: Tensor, features: Tensor | None) -> Tensor:
         assert features is not None
@@ -98,8 +99,7 @@ class Compact(Network):
         return torch.lerp(second, views[:, 0], odds.sigmoid())
 
     def enlarge(self, logits: Tensor, images: Tensor) -> Tensor:
-        wrapped = wrap(logits.contiguous(), 1, dim=3)
-        return F.interpolate(wrapped, scale_factor=STRIDE, mode="bilinear")[..., STRIDE:-STRIDE].contiguous()
+        return enlarge_smoothly(logits) if self.training else self.edges.enlarge(logits, images[:, 0])
 
 
 def _norm(config: "CompactConfig", width: int) -> nn.Module:

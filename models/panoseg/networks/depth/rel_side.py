@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from panoseg.geometry.normals import MISSING_NORMAL
 from panoseg.geometry.rel import MISSING, NO_GRAVITY, rel_image, shows_gravity
 from panoseg.geometry.sphere import rays
+from panoseg.networks.depth.blocks import block_medians, repeated
 from panoseg.networks.depth.unet import UNet
 from panoseg.networks.interface import Config, Network
 from panoseg.networks.layers import WrapConv, up
@@ -62,12 +63,9 @@ class RelSideConfig(Config):
 
     def depth_image(self, depth: Tensor) -> Tensor:
         """REL, which is made on this config's grid from the median of each block of pixels."""
-        step = len(depth) // self.size[0]
-        usable = torch.where((depth > 0) & (depth < self.depth_threshold_m), depth, torch.nan)
-        blocks = usable.unfold(0, step, step).unfold(1, step, step).flatten(2)
-        return rel_image(blocks.nanmedian(2).values).repeat_interleave(step, 1).repeat_interleave(step, 2)
+        return repeated(rel_image(block_medians(depth, self.size, self.depth_threshold_m)), depth)
 
-    def depth_warnings(self, depth: Tensor) -> tuple[str, ...]:
+    def depth_warnings(self, depth: Tensor, image: Tensor) -> tuple[str, ...]:
         return () if shows_gravity(depth) else (NO_GRAVITY,)
 
 

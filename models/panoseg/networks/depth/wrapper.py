@@ -38,8 +38,8 @@ class WithDepthConfig(Config):
     def depth_image(self, depth: Tensor) -> Tensor:
         return self.side.depth_image(depth)
 
-    def depth_warnings(self, depth: Tensor) -> tuple[str, ...]:
-        return self.side.depth_warnings(depth)
+    def depth_warnings(self, depth: Tensor, image: Tensor) -> tuple[str, ...]:
+        return self.side.depth_warnings(depth, image)
 
 
 class WithDepth(Network):

@@ -46,6 +46,8 @@ class Frozen:
     encoder: EncoderConfig
     views: Views = ROLLED
     modalities: int = 1
+    maps: int = 4
+    """How many of the four feature maps the network reads, counted from the last."""
 
     @property
     def features_shape(self) -> tuple[int, ...]:
@@ -58,7 +60,10 @@ class Frozen:
         if images_per_pass is None:
             features = torch.stack(encoder(batch), dim=1)
         else:  # Joining the passes afterwards would hold every map twice.
-            features = batch.new_empty(len(batch), *self.features_shape[2:])
+            grid = (
+                self.encoder.grid if self.encoder.padded else [side // PIXELS_PER_TOKEN for side in images.shape[-2:]]
+            )
+            features = batch.new_empty(len(batch), 4, *grid, self.encoder.spec.width)
             for some, place in zip(batch.split(images_per_pass), features.split(images_per_pass), strict=True):
                 torch.stack(encoder(some), dim=1, out=place)
         return torch.unflatten(features, 0, (-1, self.views.count, self.modalities))

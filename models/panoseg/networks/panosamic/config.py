@@ -53,7 +53,7 @@ class PanoSAMicConfig(Config):
     @property
     def frozen(self) -> Frozen:
         encoder = EncoderConfig(self.encoder, self.size, padded=ENCODERS[self.encoder].is_sam)
-        return Frozen(encoder, Views(self.views), self.modalities)
+        return Frozen(encoder, Views(self.views), self.modalities, self.taps)
 
     @property
     def derives_normals(self) -> bool:

@@ -63,5 +63,5 @@ class RelSF4PassConfig(Config):
     def depth_image(self, depth: Tensor) -> Tensor:
         return rel_image(depth, self.blend) if self.depth_encoding == "rel" else hha_image(depth)
 
-    def depth_warnings(self, depth: Tensor) -> tuple[str, ...]:
+    def depth_warnings(self, depth: Tensor, image: Tensor) -> tuple[str, ...]:
         return () if shows_gravity(depth) else (NO_GRAVITY,)
