@@ -45,7 +45,7 @@ def browser():
 @pytest.fixture
 def chromium_only():
     if FIREFOX:
-        pytest.skip("Playwright can neither pinch nor see downloads in Firefox")
+        pytest.skip("Playwright can neither touch nor see downloads in Firefox")
 
 
 @pytest.fixture(scope="session")

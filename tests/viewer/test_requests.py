@@ -217,3 +217,8 @@ def test_what_stands_in_the_servers_way_is_named(visit):
         page.route("**/segment", lambda route, _, answer=answer: route.fulfill(**answer))
         upload(page, "rgb", photo(0), "hall.png")
         expect(page.get_by_role("alert")).to_contain_text(re.compile(words))
+
+    page.unroute_all()
+    busy = {"status": 429, "content_type": "application/problem+json", "body": '{"detail": "The queue is full."}'}
+    page.route("**/segment", lambda route: route.fulfill(**busy), times=1)
+    show(page, photo(0))

@@ -87,10 +87,13 @@ def test_dragging_turns_the_view_and_zooming_holds_the_point_under_the_pointer(v
 
 
 @pytest.mark.usefixtures("chromium_only")
-def test_pinching_holds_the_point_between_the_fingers(visit):
+def test_tapping_reads_and_pinching_holds_the_point_between_the_fingers(visit):
     page = visit(size=(390, 600), touch=True)
     show(page, gradient(), "gradient.tiff")
     page.get_by_label("Opacity").fill("0")
+    page.locator("#picture").tap(position={"x": 200, "y": 190})
+    expect(page.locator("#readout")).to_contain_text("% sure")
+    page.get_by_label("Clear the selection").tap()
     held, far = color_at(page, 300, 140), color_at(page, 30, 140)
     touch = page.context.new_cdp_session(page)
     for kind, reach in [("touchStart", 20), *(("touchMove", reach) for reach in range(25, 65, 5))]:
@@ -196,6 +199,19 @@ def test_the_cameras_height_gives_a_plan_that_follows_the_view(visit, scan):
     assert not plan_shows_in_view(page, -1, 0)
 
 
+def test_a_doorway_that_is_no_instance_can_be_picked(visit, server, scan):
+    reply = server.post("/segment", files={"rgb": scan.rgb}, data={"camera_height": 1.5, "preview": True}).json()
+    reply["room"]["openings"] = [opening | {"instance": None} for opening in reply["room"]["openings"]]
+    page = visit()
+    page.route("**/segment", lambda route: route.fulfill(json=reply))
+    show(page, scan.rgb)
+    tab(page, "Room")
+    page.locator("#openings button", has_text="door 1").click()
+    frame = outlined(page)
+    assert frame.mean(axis=0) == pytest.approx((0, 0), abs=15)
+    assert np.ptp(frame[:, 1]) / np.ptp(frame[:, 0]) == pytest.approx(2.08 / 0.9, rel=0.2)
+
+
 def test_a_tilted_photo_stands_upright_and_its_walls_are_outlined_where_they_are(visit, model, scan):
     pose = rotation(pitch=20, roll=-30)
     tilted = rotate(torch.from_numpy(scan.pixels).movedim(-1, 0), pose).movedim(0, -1).numpy()
@@ -223,12 +239,11 @@ def test_a_tilted_photo_stands_upright_and_its_walls_are_outlined_where_they_are
     assert not len(outlined(page, walls=True))
 
 
+@pytest.mark.usefixtures("chromium_only")
 def test_small_screens_keep_everything_in_reach(visit, scan):
     page = visit(size=(320, 568), touch=True)
     assert page.locator("#welcome").evaluate("(box) => box.scrollHeight <= box.clientHeight")
     show(page, scan.rgb)
-    page.locator("#picture").tap()
-    expect(page.locator("#readout")).to_contain_text("% sure")
     for width, height in ((320, 568), (667, 375)):
         page.set_viewport_size({"width": width, "height": height})
         assert page.evaluate("document.documentElement.scrollWidth") == width
