@@ -97,4 +97,4 @@ class ShapeSide(Network):
         steps = [(6 * (other - distance)).tanh() * (other < 4.1) for other in neighbours(distance, _ADJACENT)]
         heights = [(height / 0.12).tanh(), height - 1, *(torch.cos(math.pi * height * rate) for rate in (0.7, 1.4))]
         slope = facing_up / 127 - 1
-        return torch.cat([*steps, *heights, slope, slope.abs(), distance.clamp(0, 1.8) - 1, known], dim=1) * known
+        return torch.cat([*steps, *heights, slope, slope.abs(), distance.clamp(0.0, 1.8) - 1, known], dim=1) * known
