@@ -10,6 +10,7 @@ from panoseg.errors import InputError
 from panoseg.inputs import Placement
 from panoseg_training.datasets import Dataset, Entry, open_dataset
 from panoseg_training.datasets.classes import read_classes
+from panoseg_training.datasets.dataset import Legend
 from panoseg_training.datasets.label_images import read_labels
 from panoseg_training.datasets.loading import load_sample
 from panoseg_training.recipe import Data
@@ -119,7 +120,8 @@ def with_palette(indices, palette):
 
 def labels_of(image, path, placement=Placement(SIZE)):  # noqa: B008
     image.save(path)
-    return read_labels(Entry("room", path, path), Dataset(("a", "b", "c"), (), ()), placement, SIZE)
+    dataset = Dataset(("a", "b", "c"), (), (), legend=Legend((0, 1, 2)))
+    return read_labels(Entry("room", path, path), dataset, placement, SIZE)
 
 
 @pytest.mark.parametrize(

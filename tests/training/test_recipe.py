@@ -69,7 +69,9 @@ def test_each_papers_recipe_describes_a_network_and_its_folds(path):
 
 
 def test_each_fold_can_start_from_its_own_model():
-    recipe = read_recipe(RECIPES / "indoor-fine.toml", ["data.hold_out=true", "data.folds=2", "model.start_from=a/{fold}"])
+    recipe = read_recipe(
+        RECIPES / "indoor-fine.toml", ["data.hold_out=true", "data.folds=2", "model.start_from=a/{fold}"]
+    )
     assert [run.model.start_from for run in recipe.runs()] == ["a/1", "a/2"]
 
 

@@ -32,12 +32,17 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Data(Section):
+class Folder(Section):
+    """The keys that `data` and each of `more_data` share."""
+
     root: UserPath
-    kind: DataKind = "folder"
     classes: tuple[str, ...] | None = None
     labels: str = "labels"
     depth_unit: str | Positive | None = None
+
+
+class Data(Folder):
+    kind: DataKind = "folder"
     folds: Annotated[int, Field(ge=2, strict=True)] | None = None
     fold: Count | None = None
     hold_out: bool = True
@@ -66,15 +71,11 @@ class Data(Section):
         return self
 
 
-class MoreData(Section):
+class MoreData(Folder):
     """A further plain folder to learn from, whose classes need not be the model's."""
 
-    root: UserPath
     share: Annotated[float, Field(gt=0, lt=1, strict=True)]
     pictures: Literal["panoramas", "photos"] = "panoramas"
-    classes: tuple[str, ...] | None = None
-    labels: str = "labels"
-    depth_unit: str | Positive | None = None
     mapping: dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_list)]] = {}
     variants: Count | None = None
 

@@ -88,10 +88,8 @@ class Trainer:
             raise InputError("data", "leaves no panorama to train on")
         if recipe.train.batch % distributed.processes():
             raise InputError("train.batch", f"must be a multiple of the {distributed.processes()} processes")
-        self.recipe = recipe
-        self.dataset = dataset
+        self.recipe, self.dataset, self.runtime = recipe, dataset, runtime
         self.device = device = runtime.device
-        self.runtime = runtime
         self.folder = RunFolder(recipe.output.folder)
 
         start = read_start(recipe.model)
@@ -103,9 +101,8 @@ class Trainer:
         self.depth_side = read_depth_side(side, self.config, own_classes) if side else None
         console.print(f"{self.folder.path}: {dataset.summary}")
         self.batches = _batches_type(recipe, self.config)(recipe, dataset, self.config, runtime)
-        self.loss = SegmentationLoss(recipe.loss, self.batches.meanings, self._checked(self.batches.prepare())).to(
-            device
-        )
+        pixels = self._checked(self.batches.prepare())
+        self.loss = SegmentationLoss(recipe.loss, self.batches.meanings, pixels).to(device)
 
         torch.manual_seed(recipe.train.seed)
         self.network = self.config.build().to(device)
@@ -130,19 +127,14 @@ class Trainer:
     def run(self) -> None:
         settings = self.recipe.train
         first = self._resume()
-        loader = DataLoader(
-            self.batches,
-            batch_size=None,
-            sampler=range(first, self.steps),
-            num_workers=settings.workers,
-            pin_memory=self.device.type == "cuda",
-        )
+        steps, pin = range(first, self.steps), self.runtime.on_gpu
+        loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=settings.workers, pin_memory=pin)
         with ExitStack() as stack:
             log = None
             if distributed.rank() == 0:
                 log = stack.enter_context(SummaryWriter(str(self.folder.tensorboard), purge_step=first + 1))
             losses = []
-            for done, batch in enumerate(progress(loader, "Training", self.steps - first), first + 1):
+            for done, batch in enumerate(progress(loader, "Training", len(steps)), first + 1):
                 scalars = self._step(done - 1, batch)
                 losses.append(scalars["train/loss"])
                 if self.dataset.held_out and settings.validate_every and done % settings.validate_every == 0:
@@ -159,9 +151,8 @@ class Trainer:
 
     def _step(self, step: int, batch: Batch) -> dict[str, float]:
         # Seeded by the step, dropout is the same whether or not the run was interrupted.
-        torch.manual_seed(
-            int(np.random.default_rng([self.recipe.train.seed, distributed.rank(), step]).integers(2**63))
-        )
+        rng = np.random.default_rng([self.recipe.train.seed, distributed.rank(), step])
+        torch.manual_seed(int(rng.integers(2**63)))
         self.network.start_epoch(step * self.recipe.train.batch // self.batches.per_epoch + 1)
         rate = learning_rate(self.recipe.optimizer, step, self.steps)
         for group in self.optimizer.param_groups:
@@ -197,10 +188,8 @@ class Trainer:
             with self.runtime.arithmetic():  # Unlike training, this takes every step that serving takes.
                 images, features, labels = self._ready(self.batches.held_out(entry))
                 logits = self.network.enlarge(self.folding(self.network(images, features).float()), images)
-            scorer.add(
-                self.loss.meanings.usual[labels.long()].byte().cpu().numpy(),
-                logits[0].max(0).indices.byte().cpu().numpy(),
-            )
+            truth, predicted = self.loss.meanings.usual[labels.long()], logits[0].max(0).indices
+            scorer.add(truth.byte().cpu().numpy(), predicted.byte().cpu().numpy())
         self.network.load_state_dict(live)
         scores = Scores.of(scorer.total(), self.dataset.classes)
         console.print(f"held out: mIoU {scores.miou:.1f}, pixel accuracy {scores.pixel_accuracy:.1f}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from panoseg.errors import InputError
 from panoseg_training.datasets.dataset import UNLABELLED, Dataset, Group, Source
 from panoseg_training.datasets.folder import open_folder
-from panoseg_training.recipe import Data, MoreData
+from panoseg_training.recipe import Data, Folder, MoreData
 
 NOT = "not "
 
@@ -17,15 +17,15 @@ def combined(main: Dataset, data: Data, more: dict[str, MoreData]) -> Dataset:
     for name, settings in more.items():
         panoramas = settings.pictures == "panoramas"
         split = data.model_dump(include={"folds", "fold"}) if panoramas and data.kind == "folder" else {}
-        own_data = Data(**settings.model_dump(include={"root", "classes", "labels", "depth_unit"}), **split)
-        own = open_folder(own_data, hold_out=data.hold_out and panoramas)
+        files = settings.model_dump(include=set(Folder.model_fields))
+        own = open_folder(Data(**files, **split, hold_out=data.hold_out and panoramas))
         if unknown := [label for label in settings.mapping if label not in own.classes]:
             raise InputError(f"more_data.{name}.mapping", f"{unknown[0]!r} is not one of that data set's classes")
         ids = tuple(
             _label_id(label, settings.mapping.get(label, (label,)), main.classes, groups, f"more_data.{name}.mapping")
             for label in own.classes
         )
-        source = Source(name, ids, panoramas, settings.share, settings.variants, settings.depth_unit)
+        source = Source(name, own.legend.mapped(ids), panoramas, settings.share, settings.variants, settings.depth_unit)
         for entries, into in ((own.train, train), (own.held_out, held_out)):
             into += [replace(entry, name=f"{name}/{entry.name}", source=source) for entry in entries]
     return replace(main, train=tuple(train), held_out=tuple(held_out), groups=tuple(groups))

@@ -1,8 +1,9 @@
 """What a data set is: lists of files, and how to turn its label images into class ids."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 UNLABELLED = 255
 
@@ -16,12 +17,25 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Legend:
+    """How the values in a data set's label files become the ids that are trained on."""
+
+    ids: tuple[int, ...] = tuple(range(UNLABELLED))
+    """The id for each value, from 0."""
+    published: bool = False
+    """Whether the files are a published data set's, in which any further value is unlabelled and not a mistake."""
+
+    def mapped(self, ids: Sequence[int]) -> Self:
+        """The same files, with `ids[n]` wherever they gave n."""
+        return replace(self, ids=tuple(old if old == UNLABELLED else ids[old] for old in self.ids))
+
+
+@dataclass(frozen=True)
 class Source:
     """A further data set that is trained on beside the main one."""
 
     name: str
-    ids: tuple[int, ...]
-    """For each of its own classes, the id of the model's class or group."""
+    legend: Legend
     panoramas: bool
     share: float
     variants: int | None
@@ -52,8 +66,7 @@ class Dataset:
     train: tuple[Entry, ...]
     held_out: tuple[Entry, ...]
     depth_unit: str | float | None = None
-    # The class of each value in a label image, where the values are not class ids already.
-    label_table: tuple[int, ...] | None = None
+    legend: Legend = Legend()
     # When pure black pixels count as unlabelled, as in the published scores.
     ignore_black: Literal["never", "without depth", "always"] = "never"
     # Whether the normal images use panoseg's axes. Others cannot be rotated, so training derives normals from depth.

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_
 
 from panoseg.errors import InputError
 from panoseg_training.datasets.classes import check_classes, read_classes
-from panoseg_training.datasets.dataset import Dataset, Entry
+from panoseg_training.datasets.dataset import Dataset, Entry, Legend
 from panoseg_training.recipe import Data
 from panoseg_training.text import explain, read_text
 
@@ -42,11 +42,11 @@ class Listing(BaseModel):
         return self
 
 
-def open_folder(data: Data, hold_out: bool = True) -> Dataset:
+def open_folder(data: Data) -> Dataset:
     entries = _pair_files(data)
     listings = _read_manifest(data.root / "manifest.json", list(entries))
     entries |= {one.name: replace(entries[one.name], validation=True) for one in listings if one.split == "val"}
-    if not (data.hold_out and hold_out):
+    if not data.hold_out:
         held_out = set()
     elif data.folds is None and any(listing.split for listing in listings):
         held_out = {listing.name for listing in listings if listing.split == "val"}
@@ -60,10 +60,11 @@ def open_folder(data: Data, hold_out: bool = True) -> Dataset:
             )
         held_out = {name for name, site in sites.items() if folds[site] == (data.fold or 1)}
     return Dataset(
-        classes=_classes(data),
+        classes=(classes := _classes(data)),
         train=tuple(entry for name, entry in entries.items() if name not in held_out),
         held_out=tuple(entry for name, entry in entries.items() if name in held_out),
         depth_unit=data.depth_unit,
+        legend=Legend(tuple(range(len(classes)))),
     )
 
 

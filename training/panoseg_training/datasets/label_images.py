@@ -24,12 +24,9 @@ def read_labels(entry: Entry, dataset: Dataset, placement: Placement, size: tupl
     height, width = placement.size
     if not has_aspect((image.height, image.width), width / height):
         raise InputError(str(path), f"is {image.width} x {image.height}, but its photo is {width} x {height}")
-    if entry.source:
-        labels = _looked_up(_class_ids(image, len(entry.source.ids), str(path)), entry.source.ids)
-    elif dataset.label_table is None:
-        labels = _class_ids(image, len(dataset.classes), str(path))
-    else:
-        labels = _looked_up(np.asarray(image), dataset.label_table)
+    legend = (entry.source or dataset).legend
+    values = np.asarray(image) if legend.published else _class_ids(image, len(legend.ids), str(path))
+    labels = _looked_up(values, legend.ids)
     return level(nearest_on_sphere(labels, placement.crop, size, UNLABELLED), placement, "nearest")
 
 

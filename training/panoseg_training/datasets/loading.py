@@ -40,14 +40,8 @@ def load_sample(entry: Entry, dataset: Dataset, size: tuple[int, int], modalitie
     depth_file = entry.depth if modalities > 1 else None
     normals_file = entry.normals if modalities > 2 and dataset.own_normal_axes else None
     with naming(entry):
-        panorama = read_panorama(
-            entry.rgb,
-            depth_file,
-            normals_file,
-            SegmentOptions(depth_unit=(entry.source or dataset).depth_unit),
-            size=size,
-        )
-
+        options = SegmentOptions(depth_unit=(entry.source or dataset).depth_unit)
+        panorama = read_panorama(entry.rgb, depth_file, normals_file, options, size=size)
         if depth_file and panorama.depth is None:
             raise InputError("depth", " ".join(panorama.warnings))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from panoseg.catalog import MATTERPORT3D_CLASSES
 from panoseg.errors import InputError
-from panoseg_training.datasets.dataset import UNLABELLED, Dataset, Entry
+from panoseg_training.datasets.dataset import UNLABELLED, Dataset, Entry, Legend
 from panoseg_training.recipe import Data
 
 # Each class with its mpcat40 indices; "objects" takes all the others from 1 to 40.
@@ -33,12 +33,13 @@ def open_matterport3d(data: Data) -> Dataset:
         raise InputError(str(data.root), "holds no <scene>/rgb/<name>.jpg")
     scenes = TEST_SCENES if data.scenes == "test" else VALIDATION_SCENES
     names = {index: name for name, indices in MPCAT40.items() for index in indices}
+    ids = (MATTERPORT3D_CLASSES.index(names.get(index, "objects")) for index in range(1, 41))
     return Dataset(
         MATTERPORT3D_CLASSES,
         train=tuple(_entry(photo) for photo in photos if photo.parts[-3] not in VALIDATION_SCENES | TEST_SCENES),
         held_out=tuple(_entry(photo) for photo in photos if photo.parts[-3] in scenes),
         depth_unit="matterport3d",
-        label_table=(UNLABELLED, *(MATTERPORT3D_CLASSES.index(names.get(index, "objects")) for index in range(1, 41))),
+        legend=Legend((UNLABELLED, *ids), published=True),
         ignore_black="always",
     )
 

@@ -4,7 +4,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from panoseg.catalog import STANFORD2D3DS_CLASSES
 from panoseg.errors import InputError
-from panoseg_training.datasets.dataset import UNLABELLED, Dataset, Entry
+from panoseg_training.datasets.dataset import UNLABELLED, Dataset, Entry, Legend
 from panoseg_training.recipe import Data
 from panoseg_training.text import read_text
 
@@ -22,7 +22,7 @@ def open_stanford2d3ds(data: Data) -> Dataset:
         tuple(train),
         tuple(held_out),
         depth_unit="stanford2d3ds",
-        label_table=_label_table(data),
+        legend=Legend(_label_table(data), published=True),
         ignore_black="without depth",
         own_normal_axes=False,
     )

@@ -1,5 +1,6 @@
 """Scoring models through the serving pipeline, on each model's own grid."""
 
+from functools import partial
 from pathlib import Path
 
 import panoseg
@@ -28,20 +29,12 @@ def evaluate(
 ) -> Evaluation:
     """Scores each fold's model, and writes evaluation.json and evaluation.html into `out`."""
     with distributed.process_group(device) as device:
-        folds = [
-            score(
-                panoseg.load(target.model, device=device, backend=backend, precision=precision),
-                target,
-                refine,
-                rotations,
-            )
-            for target in targets
-        ]
-        evaluation = Evaluation.of(folds)
+        load = partial(panoseg.load, device=device, backend=backend, precision=precision)
+        evaluation = Evaluation.of([score(load(target.model), target, refine, rotations) for target in targets])
         if distributed.rank() == 0:
             write_json(evaluation, out / "evaluation.json")
-            with atomic_path(out / "evaluation.html") as partial:
-                partial.write_text(render_report(evaluation), encoding="utf-8")
+            with atomic_path(out / "evaluation.html") as path:
+                path.write_text(render_report(evaluation), encoding="utf-8")
     for name, value in evaluation.mean.items():
         console.print(f"{name:<28}{value:6.2f}")
     console.print(f"wrote {out / 'evaluation.html'} and evaluation.json")

@@ -1,15 +1,13 @@
 """An evaluation as one HTML file that needs nothing else."""
 
 import base64
-import io
 from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from numpy.typing import NDArray
-from PIL import Image
 
-from panoseg.outputs.palette import class_colors, palette_bytes
+from panoseg.outputs.formats.pictures import jpeg, labels_png
+from panoseg.outputs.palette import class_colors
 from panoseg_training.datasets import UNLABELLED
 from panoseg_training.evaluation.metrics import Scores
 from panoseg_training.evaluation.results import Evaluation, Picture
@@ -40,20 +38,12 @@ def _panels(picture: Picture, classes: list[str]) -> dict[str, str]:
     mistakes = picture.rgb // 2
     mistakes[(picture.truth != picture.predicted) & (picture.truth != UNLABELLED)] = MISTAKE
     return {
-        "Photo": _data_url(Image.fromarray(picture.rgb), "jpeg"),
-        "Labels": _coloured(picture.truth, classes),
-        "Prediction": _coloured(picture.predicted, classes),
-        "Mistakes": _data_url(Image.fromarray(mistakes), "jpeg"),
+        "Photo": _data_url("jpeg", jpeg(picture.rgb)),
+        "Labels": _data_url("png", labels_png(picture.truth, classes)),
+        "Prediction": _data_url("png", labels_png(picture.predicted, classes)),
+        "Mistakes": _data_url("jpeg", jpeg(mistakes)),
     }
 
 
-def _coloured(labels: NDArray[np.uint8], classes: list[str]) -> str:
-    image = Image.fromarray(labels)
-    image.putpalette(palette_bytes(classes))
-    return _data_url(image, "png")
-
-
-def _data_url(image: Image.Image, kind: str) -> str:
-    stream = io.BytesIO()
-    image.save(stream, kind)
-    return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
+def _data_url(kind: str, file: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(file).decode()}"

@@ -1,7 +1,7 @@
 """Running one model over one fold's panoramas."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -14,7 +14,7 @@ from panoseg.inputs.source import Array
 from panoseg.segmenter import Job, Segmenter
 from panoseg_training.augmentation.transforms import warped
 from panoseg_training.console import ahead, console, progress
-from panoseg_training.datasets import UNLABELLED, Dataset, Entry, open_dataset
+from panoseg_training.datasets import Dataset, Entry, open_dataset
 from panoseg_training.datasets.loading import Sample, load_sample, naming
 from panoseg_training.evaluation.metrics import Scorer, Scores
 from panoseg_training.evaluation.results import Fold, Labelling, PanoramaScore, Picture, PoseScore
@@ -28,33 +28,30 @@ WORST_SHOWN = 6
 PICTURE_WIDTH = 512
 
 
-@dataclass
-class Tally:
-    scorer: Scorer
-    """It keeps a sum for each pose, and for each labelling and edge ratio, where 1 is the whole panorama."""
-    panoramas: list[PanoramaScore] = field(default_factory=list)
-    worst: list[Picture] = field(default_factory=list)
-
-
 def score(segmenter: Segmenter, target: Target, refine: bool, rotations: bool) -> Fold:
     dataset, entries = _open(target, segmenter, rotations)
     console.print(f"Scoring {target.model} on {len(entries)} panoramas")
     classes = segmenter.classes
-    tally = Tally(Scorer(classes))
+    # It keeps a sum for each pose, and for each labelling and edge ratio, where 1 is the whole panorama.
+    scorer = Scorer(classes)
+    panoramas: list[PanoramaScore] = []
+    worst: list[Picture] = []
     mine = distributed.share(entries)
     samples = ahead(partial(_load, dataset=dataset, segmenter=segmenter), mine)
     for entry, sample in progress(zip(mine, samples, strict=True), "Scoring", len(mine)):
         with naming(entry):
-            _score_level(tally, segmenter, entry.name, sample, refine)
+            if picture := _score_level(scorer, segmenter, entry.name, sample, refine):
+                panoramas.append(picture.score)
+                worst = worst_of([*worst, picture])
             poses = POSES[1:] if rotations else ()
             for pose, (job, truth) in zip(poses, ahead(partial(_posed, segmenter, sample), poses), strict=True):
-                tally.scorer.add(truth, segmenter.predict([job])[0].result.grid_labels, pose)
+                scorer.add(truth, segmenter.predict([job])[0].result.grid_labels, pose)
 
     def miou(key: object) -> float:
-        return Scores.of(tally.scorer.total(("plain", 1) if key == POSES[0] else key), classes).miou
+        return Scores.of(scorer.total(("plain", 1) if key == POSES[0] else key), classes).miou
 
     def labelling(name: str) -> Labelling:
-        scores = Labelling.of(tally.scorer.total((name, 1)), classes)
+        scores = Labelling.of(scorer.total((name, 1)), classes)
         scores.edge_miou = {str(ratio): miou((name, ratio)) for ratio in EDGE_RATIOS}
         return scores
 
@@ -68,8 +65,8 @@ def score(segmenter: Segmenter, target: Target, refine: bool, rotations: bool) -
             PoseScore(yaw=yaw, pitch=pitch, roll=roll, miou=miou((yaw, pitch, roll)))
             for yaw, pitch, roll in (POSES if rotations else ())
         ],
-        panoramas=sorted(distributed.gather(tally.panoramas), key=lambda one: one.pixel_accuracy),
-        worst=worst_of(distributed.gather(tally.worst)),
+        panoramas=sorted(distributed.gather(panoramas), key=lambda one: one.pixel_accuracy),
+        worst=worst_of(distributed.gather(worst)),
     )
 
 
@@ -96,16 +93,13 @@ def _open(target: Target, segmenter: Segmenter, rotations: bool) -> tuple[Datase
         if rotations or not all(entry.normals for entry in entries):
             raise InputError(segmenter.name, "needs stored normals, which cannot be rotated; score its RGB-D head")
         dataset = replace(dataset, own_normal_axes=True)
-    return dataset, entries
+    # The data may list the classes in another order than the model.
+    return replace(dataset, legend=dataset.legend.mapped([*map(segmenter.classes.index, dataset.classes)])), entries
 
 
 def _load(entry: Entry, dataset: Dataset, segmenter: Segmenter) -> Sample:
-    """With labels in the model's ids, which the data may list in another order."""
     modalities = segmenter.modalities if entry.depth else segmenter.needed_modalities
-    sample = load_sample(entry, dataset, segmenter.size, len(modalities))
-    ids = np.full(256, UNLABELLED, np.uint8)
-    ids[: len(dataset.classes)] = [segmenter.classes.index(name) for name in dataset.classes]
-    return replace(sample, labels=sample.labels.new_tensor(ids[sample.labels.numpy()]))
+    return load_sample(entry, dataset, segmenter.size, len(modalities))
 
 
 def _uploads(sample: Sample) -> tuple[Array, Array | None, Array | None]:
@@ -118,7 +112,7 @@ def _posed(segmenter: Segmenter, sample: Sample, pose: Pose) -> tuple[Job, NDArr
     return segmenter.prepare(*_uploads(turned), depth_unit="m", pose=(0, 0)), turned.labels.numpy()
 
 
-def _score_level(tally: Tally, segmenter: Segmenter, name: str, sample: Sample, refine: bool) -> None:
+def _score_level(scorer: Scorer, segmenter: Segmenter, name: str, sample: Sample, refine: bool) -> Picture | None:
     result = segmenter.segment(*_uploads(sample), depth_unit="m", pose=(0, 0), refine=refine)
     labellings = {"plain": replace(result, proposals=None).grid_labels}
     if refine:
@@ -129,12 +123,10 @@ def _score_level(tally: Tally, segmenter: Segmenter, name: str, sample: Sample, 
     matrices = {}
     for (labelling, predicted), ratio in product(labellings.items(), (1, *EDGE_RATIOS)):
         near = from_seam <= ratio * width / 2
-        matrices[labelling, ratio] = tally.scorer.add(truth[:, near], predicted[:, near], (labelling, ratio))
+        matrices[labelling, ratio] = scorer.add(truth[:, near], predicted[:, near], (labelling, ratio))
 
-    if matrices["plain", 1].any():
-        scores = Scores.of(matrices["plain", 1], result.classes)
-        own = PanoramaScore(name=name, miou=scores.miou, pixel_accuracy=scores.pixel_accuracy)
-        step = max(1, width // PICTURE_WIDTH)
-        small = (image[::step, ::step].copy() for image in (sample.rgb.numpy(), truth, labellings["plain"]))
-        tally.panoramas.append(own)
-        tally.worst = worst_of([*tally.worst, Picture(own, *small)])
+    if not matrices["plain", 1].any():
+        return None
+    scores, step = Scores.of(matrices["plain", 1], scorer.classes), max(1, width // PICTURE_WIDTH)
+    small = (image[::step, ::step].copy() for image in (sample.rgb.numpy(), truth, labellings["plain"]))
+    return Picture(PanoramaScore(name=name, miou=scores.miou, pixel_accuracy=scores.pixel_accuracy), *small)

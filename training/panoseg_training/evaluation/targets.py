@@ -20,8 +20,7 @@ class Target:
 
 def targets_of_run(path: Path) -> list[Target]:
     """Each finished fold of a run, with the panoramas that it never saw."""
-    candidates = (RunFolder(folder) for folder in (path, *sorted(path.glob("fold*"))))
-    runs = [run for run in candidates if run.record.is_file()]
+    runs = [run for run in map(RunFolder, (path, *sorted(path.glob("fold*")))) if run.record.is_file()]
     if not runs:
         raise InputError(str(path), "is not a folder written by `panoseg-train fit`; give --data to score any model")
     targets = []

@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
@@ -101,15 +102,12 @@ class Batches(torch.utils.data.Dataset[Batch], ABC):
         step = 1 if self.recipe.loss.full_size else self.config.stride
         return labels[step // 2 :: step, step // 2 :: step]
 
-    def _count(self, labels: Tensor) -> Tensor:
-        return self.meanings.class_pixels(labels)
-
 
 class ImageBatches(Batches):
     """Network inputs, decoded and augmented afresh at every step."""
 
     def prepare(self) -> Tensor:
-        pixels = self._for_each(lambda entry: self._count(self._load(entry).labels))
+        pixels = self._for_each(lambda entry: self.meanings.class_pixels(self._load(entry).labels))
         return torch.stack([pixels[entry] for entry in self.dataset.train]).sum(0)
 
     def __getitem__(self, step: int) -> Batch:
@@ -156,7 +154,7 @@ class CachedBatches(Batches):
     def prepare(self) -> Tensor:
         self.variants = self._for_each(self._variants)
         variants = [variant for entry in self.dataset.train for variant in self.variants[entry]]
-        pixels = torch.stack([self._count(variant.labels) for variant in variants]).sum(0)
+        pixels = torch.stack([self.meanings.class_pixels(variant.labels) for variant in variants]).sum(0)
         if self.recipe.cache.strips > 1:
             rarity = self.meanings.weights(pixels, RARITY_POWER)
             self.mosaics = Mosaics(variants, rarity, self.cached.encoder.grid, self.recipe.cache.strips)
@@ -208,14 +206,9 @@ class CachedBatches(Batches):
             count = 1
         elif entry in self.dataset.held_out:
             count = 1 + self.views.learnt_apart
-        return [
-            Variant(
-                feature_path(self.recipe.cache.folder, self.cached, sample.images(self.config)),
-                sample.labels,
-                entry.source,
-            )
-            for sample in (self._vary(plain, index) for index in range(count))
-        ]
+        samples = (self._vary(plain, index) for index in range(count))
+        path = partial(feature_path, self.recipe.cache.folder, self.cached)
+        return [Variant(path(sample.images(self.config)), sample.labels, entry.source) for sample in samples]
 
     def _vary(self, sample: Sample, index: int) -> Sample:
         """Seeded by the picture and not by the run, so that runs share their variants. Odd ones are mirrored."""

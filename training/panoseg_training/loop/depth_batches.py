@@ -21,7 +21,7 @@ class DepthBatches(Batches):
     def prepare(self) -> Tensor:
         """Keeps every sample in memory, as decoding one takes longer than learning from it."""
         self.samples = self._for_each(self._load)
-        return torch.stack([self._count(self.samples[entry].labels) for entry in self.dataset.train]).sum(0)
+        return self.meanings.class_pixels(torch.stack([self.samples[entry].labels for entry in self.dataset.train]))
 
     def __getitem__(self, step: int) -> Batch:
         return Batch(*map(torch.stack, zip(*map(self._example, self._positions(step)), strict=True)))

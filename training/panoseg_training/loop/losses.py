@@ -32,6 +32,7 @@ class LabelMeanings(nn.Module):
         self.register_buffer("usual", usual)
 
     def class_pixels(self, labels: Tensor) -> Tensor:
+        """How many of these pixels each class has [K]."""
         counts = torch.bincount(labels.flatten(), minlength=256)
         return torch.zeros_like(counts).index_add_(0, self.usual.cpu(), counts)[: self.likelihood.shape[1]]
 
