@@ -18,7 +18,7 @@ from panoseg.networks import ShapeSideConfig
 from panoseg_training.augmentation.pasting import FromPhoto, with_cutout
 from panoseg_training.datasets import open_dataset
 from panoseg_training.datasets.loading import Sample
-from panoseg_training.loop.batches import CachedBatches
+from panoseg_training.loop.batches.cached import CachedBatches
 from panoseg_training.loop.starting_point import model_config
 from panoseg_training.recipe import read_recipe
 from panoseg_training.trainer import fit

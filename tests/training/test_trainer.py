@@ -13,7 +13,7 @@ from panoseg.backends.runtime import Runtime
 from panoseg.errors import InputError
 from panoseg_training.datasets import open_dataset
 from panoseg_training.evaluation.metrics import confusion
-from panoseg_training.loop.batches import CachedBatches
+from panoseg_training.loop.batches.cached import CachedBatches
 from panoseg_training.loop.starting_point import load_start, model_config, read_start
 from panoseg_training.recipe import read_recipe
 from panoseg_training.trainer import Trainer, fit

@@ -19,15 +19,14 @@ from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
 from panoseg.errors import InputError
 from panoseg.files import atomic_path
-from panoseg.networks import Config, Network
+from panoseg.networks import Network
 from panoseg.networks.folding import Folding
 from panoseg_training.console import console, progress
 from panoseg_training.datasets import Dataset, open_dataset
 from panoseg_training.evaluation import evaluate, targets_of_run
 from panoseg_training.evaluation.metrics import Scorer, Scores
 from panoseg_training.loop import distributed
-from panoseg_training.loop.batches import Batch, Batches, CachedBatches, ImageBatches
-from panoseg_training.loop.depth_batches import DepthBatches
+from panoseg_training.loop.batches import Batch, batches_type
 from panoseg_training.loop.losses import SegmentationLoss
 from panoseg_training.loop.optimizers import build_optimizer, learning_rate
 from panoseg_training.loop.run_folder import RunFolder, record_of, write_json
@@ -61,14 +60,6 @@ def fit(recipe: Recipe) -> list[Path]:
     return models
 
 
-def _batches_type(recipe: Recipe, config: Config) -> type[Batches]:
-    if not config.crop and (recipe.augment.scale != (1, 1) or recipe.augment.crops != 1):
-        raise InputError("recipe", "augment.scale and augment.crops are for rel-sf4pass, which trains on crops")
-    if not config.frozen and (recipe.cache.variants or not recipe.loss.full_size):
-        raise InputError("recipe", "cache.variants and loss.full_size are for panosamic, whose encoder is frozen")
-    return DepthBatches if config.corrects_logits else CachedBatches if recipe.cache.variants else ImageBatches
-
-
 class TrainingPass(nn.Module):
     """A network's logits on the labels' grid. It is a module, because several processes share only a `forward`."""
 
@@ -100,7 +91,7 @@ class Trainer:
         side = recipe.model.depth_side_from
         self.depth_side = read_depth_side(side, self.config, own_classes) if side else None
         console.print(f"{self.folder.path}: {dataset.summary}")
-        self.batches = _batches_type(recipe, self.config)(recipe, dataset, self.config, runtime)
+        self.batches = batches_type(recipe, self.config)(recipe, dataset, self.config, runtime)
         pixels = self._checked(self.batches.prepare())
         self.loss = SegmentationLoss(recipe.loss, self.batches.meanings, pixels).to(device)
 

@@ -7,14 +7,14 @@ from panoseg_training.augmentation.depth_faults import damaged, misplaced, simul
 from panoseg_training.augmentation.transforms import augmented
 from panoseg_training.datasets import Entry
 from panoseg_training.datasets.loading import Sample
-from panoseg_training.loop.batches import Batch, Batches
+from panoseg_training.loop.batches.base import Batch, Batches
 
-# How often the depth does not belong to the photo, so that the gate learns to close.
+# The share of examples whose depth does not belong to the photo, so that the network learns when to ignore depth.
 MISPLACED = 0.15
 
 
 class DepthBatches(Batches):
-    """The labels are [B, 2, h, w]: where the depth has them, and where the photo does."""
+    """Each example has two maps of labels, [B, 2, h, w]: the depth map's and the photo's, which may differ."""
 
     samples: dict[Entry, Sample]
 
