@@ -75,7 +75,6 @@ def test_litter_beside_the_images_is_ignored(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda root: (root / "labels/room2.png").unlink(), "labels: has no file for 'room2'"),
         (lambda root: (root / "rgb/room2.png").unlink(), "rgb: has no file for 'room2'"),
         (lambda root: (root / "rgb/room2.jpg").touch(), "both 'room2.jpg' and 'room2.png'"),
         (lambda root: (root / "classes.txt").unlink(), "classes.txt: is missing"),
@@ -120,7 +119,7 @@ def with_palette(indices, palette):
 
 def labels_of(image, path, placement=Placement(SIZE)):  # noqa: B008
     image.save(path)
-    dataset = Dataset(("a", "b", "c"), (), (), legend=Legend((0, 1, 2)))
+    dataset = Dataset(("a", "b", "c"), (), (), legend=Legend(("a", "b", "c")))
     return read_labels(Entry("room", path, path), dataset, placement, SIZE)
 
 
@@ -147,7 +146,7 @@ def test_label_images_read_the_same_however_they_are_saved(image, tmp_path):
         (photo(), "a.png", "holds colours"),
         (IDS, "a.jpg", "JPEG"),
         (IDS // 2, "a.png", "holds the values 127, but the 3 classes are 0 to 2"),
-        (IDS[:8], "a.png", "32 x 8, but its photo is 32 x 16"),
+        (IDS[:8], "a.png", "at 32 x 8, but its photo is 32 x 16"),
     ],
 )
 def test_wrong_label_images_are_explained(pixels, name, message, tmp_path):

@@ -1,10 +1,11 @@
-import subprocess
-import sys
+import shutil
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from panoseg.errors import InputError
+from panoseg_training.cli import app
 from panoseg_training.datasets import Dataset
 from panoseg_training.loop.starting_point import model_config
 from panoseg_training.recipe import read_recipe
@@ -75,9 +76,26 @@ def test_each_fold_can_start_from_its_own_model():
     assert [run.model.start_from for run in recipe.runs()] == ["a/1", "a/2"]
 
 
-def test_show_lists_the_classes_without_loading_torch(recipe_file):
-    command = [sys.executable, "-X", "importtime", "-m", "panoseg_training", "show", recipe_file]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "4 panoramas to train on, 1 held out" in result.stdout
-    assert "12 window" in result.stdout
-    assert " torch\n" not in result.stderr
+def show(recipe, *overrides):
+    return CliRunner().invoke(app, ["show", str(recipe), *(f"--set={one}" for one in overrides)])
+
+
+def test_show_prints_the_network_the_further_data_and_the_classes(recipe_file, rooms, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(rooms, "2024.10")
+    more = ["root=2024.10", "share=0.5", "mapping.beam=ceiling"]
+    lines = show(recipe_file, "cache.strips=2", *(f"more_data.scans.{one}" for one in more)).output.splitlines()
+    assert {
+        'more_data.scans.root = "2024.10"',
+        'more_data.scans.mapping.beam = ["ceiling"]',
+        'model.architecture = "compact"',
+        "model.taps = 4",
+        "runs/tiny: 8 panoramas to train on, 2 held out",
+    } <= set(lines)
+    assert lines[-2].endswith("12 window")
+
+
+def test_show_refuses_an_unknown_architecture(recipe_file):
+    result = show(recipe_file, "model.architecture=unet")
+    assert result.exit_code == 1
+    assert "must be one of panosamic, compact" in result.output

@@ -14,7 +14,7 @@ from panoseg.errors import InputError
 from panoseg_training.datasets import open_dataset
 from panoseg_training.evaluation.metrics import confusion
 from panoseg_training.loop.batches.cached import CachedBatches
-from panoseg_training.loop.starting_point import load_start, model_config, read_start
+from panoseg_training.loop.starting_point import load_start, model_config
 from panoseg_training.recipe import read_recipe
 from panoseg_training.trainer import Trainer, fit
 
@@ -180,7 +180,7 @@ def test_starting_from_a_head_with_other_classes_keeps_what_it_can(tiny_checkpoi
     start = checkpoint.read(tiny_checkpoint)
     classes = ("wall", "pipe", *start.classes[:11])  # as many as before, so no shape tells that they differ
     recipe = read_recipe(recipe_file, [f"model.start_from={tiny_checkpoint}", f"data.classes={json.dumps(classes)}"])
-    config = model_config(recipe.model, open_dataset(recipe.data), read_start(recipe.model))
+    config = model_config(recipe.model, open_dataset(recipe.data), start)
     head = config.build()
     load_start(head, config, classes, start)
 

@@ -1,4 +1,4 @@
-"""The `panoseg-train` command. Each sub-command imports what it needs, so that `--help` and `show` are quick."""
+"""The `panoseg-train` command. Each sub-command imports what it needs, so that `--help` is quick."""
 
 import io
 import json
@@ -14,8 +14,7 @@ from pydantic import ValidationError
 from panoseg.errors import InputError, PanosegError
 from panoseg.options import BackendName, Precision
 from panoseg_training.console import console, progress
-from panoseg_training.datasets import open_dataset
-from panoseg_training.recipe import Data, DataKind, read_recipe
+from panoseg_training.recipe import Data, DataKind, dotted, read_recipe
 from panoseg_training.text import explain
 
 app = typer.Typer(help="Train and evaluate panoseg models.", no_args_is_help=True, add_completion=False)
@@ -44,16 +43,24 @@ def _plain_errors() -> Iterator[None]:
 
 @app.command()
 def show(recipe: RecipeFile, overrides: Overrides = None) -> None:
-    """Print a recipe with every value filled in, and the classes and splits that it finds."""
+    """Check a recipe, and print it with every value filled in and with the classes and splits that it finds."""
     with _plain_errors():
         settings = read_recipe(recipe, overrides or [])
-        for section, values in settings.model_dump(mode="json", exclude_none=True).items():
-            for key, value in values.items():
-                console.print(f"{section}.{key} = {json.dumps(value, ensure_ascii=False)}")
-        for run in settings.runs():
-            dataset = open_dataset(run.data, run.more_data)
-            console.print(f"{run.output.folder}: {dataset.summary}")
-        console.print("classes:", ", ".join(f"{index} {name}" for index, name in enumerate(dataset.classes)))
+        from panoseg import checkpoint
+        from panoseg_training.loop.starting_point import DERIVED
+        from panoseg_training.trainer import plan_for
+
+        plans = {run.output.folder: plan_for(run) for run in settings.runs()}
+        plan, values = next(iter(plans.values())), settings.model_dump(mode="json", exclude_none=True)
+        model = checkpoint.describe(plan.model({}))
+        values["model"] |= {key: value for key, value in model.config.items() if key not in DERIVED}
+        values["model"]["architecture"] = model.architecture
+        for key, value in dotted(values).items():
+            console.print(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+        for folder, one in plans.items():
+            console.print(f"{folder}: {one.dataset.summary}")
+        console.print("classes:", ", ".join(f"{index} {name}" for index, name in enumerate(model.classes)))
+        console.print("depth side:", model.depth_side.architecture if model.depth_side else "none")
 
 
 @app.command()
@@ -74,6 +81,8 @@ def evaluate(
     fold: Annotated[int | None, typer.Option(help="Stanford2D3DS's fold.")] = None,
     scenes: Annotated[Literal["val", "test"], typer.Option(help="Matterport3D's scenes.")] = "val",
     depth_unit: Annotated[str | None, typer.Option(help="The unit of a plain folder's depth maps.")] = None,
+    photos: Annotated[str | None, typer.Option(help="The folder of photos, from --data.")] = None,
+    new_classes: Annotated[str | None, typer.Option(help="Score only these, against everything else.")] = None,
     refine: Annotated[bool, typer.Option("--refine", help="Also score with SAM's refinement.")] = False,
     rotations: Annotated[bool, typer.Option("--rotations", help="Also score the 16 camera rotations.")] = False,
     out: Annotated[Path | None, typer.Option(help="Default: the run's folder, or runs/evaluation.")] = None,
@@ -83,8 +92,10 @@ def evaluate(
 ) -> None:
     """Score a model through the serving pipeline, into evaluation.json and evaluation.html."""
     with _plain_errors():
-        if data is None and (kind, fold, scenes, depth_unit) != ("folder", None, "val", None):
-            raise InputError("--data", "is needed with --kind, --fold, --scenes or --depth-unit")
+        given = {"fold": fold, "depth_unit": depth_unit, "photos": photos, "new_classes": new_classes}
+        given = {key: value for key, value in given.items() if value is not None}
+        if data is None and (given or (kind, scenes) != ("folder", "val")):
+            raise InputError("--data", "is needed with any option that describes the data")
         if kind == "folder" and fold is not None:
             raise InputError("--fold", "is for stanford2d3ds; give a run's folder alone to score its own folds")
         from panoseg_training import evaluation
@@ -93,9 +104,7 @@ def evaluate(
             targets, out = evaluation.targets_of_run(Path(model)), out or Path(model)
         else:
             try:
-                source = Data(
-                    root=data, kind=kind, fold=fold, scenes=scenes, depth_unit=depth_unit, hold_out=kind != "folder"
-                )
+                source = Data(root=data, kind=kind, scenes=scenes, hold_out=kind != "folder", **given)
             except ValidationError as error:
                 raise InputError("--data", explain(error)) from None
             targets, out = evaluation.targets_of_model(model, source), out or Path("runs/evaluation")

@@ -18,6 +18,15 @@ def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _as_names(value: object) -> object:
+    """Several names may be given with commas between them, as is easiest on a command line."""
+    if not isinstance(value, str):
+        return value
+    if not (names := [name.strip() for name in value.split(",") if name.strip()]):
+        raise ValueError("name the class to add, as in --set data.new_classes=radiator")
+    return list(dict.fromkeys(names))
+
+
 Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
@@ -26,6 +35,9 @@ UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 DataKind = Literal["folder", "stanford2d3ds", "matterport3d"]
 # One number, or several spaced evenly over the run.
 Schedule = Annotated[tuple[Amount, ...], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+NAME_KEYS = ("root", "folder", "labels", "photos", "start_from", "depth_side_from", "new_classes")
 
 
 class Section(BaseModel):
@@ -38,11 +50,13 @@ class Folder(Section):
     root: UserPath
     classes: tuple[str, ...] | None = None
     labels: str = "labels"
+    photos: str | None = None
     depth_unit: str | Positive | None = None
 
 
 class Data(Folder):
     kind: DataKind = "folder"
+    new_classes: Annotated[tuple[str, ...], BeforeValidator(_as_names)] = ()
     folds: Annotated[int, Field(ge=2, strict=True)] | None = None
     fold: Count | None = None
     hold_out: bool = True
@@ -61,7 +75,7 @@ class Data(Folder):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind != "folder":
-            for key in ("classes", "labels", "depth_unit", "folds"):
+            for key in ("classes", "labels", "photos", "depth_unit", "folds"):
                 if getattr(self, key) != Data.model_fields[key].default:
                     raise ValueError(f"{key} is fixed for {self.kind}; leave it out")
         if self.kind != "matterport3d" and self.scenes != "val":
@@ -81,7 +95,7 @@ class MoreData(Folder):
 
 
 class Model(BaseModel):
-    """Every other key is a field of the architecture's config, and is checked when the network is built."""
+    """Any further key is a field of the architecture's config, which `starting_point.model_config` checks."""
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
@@ -181,6 +195,8 @@ class Recipe(Section):
     def _check(self) -> Self:
         if self.more_data and not (self.cache.variants and self.cache.strips > 1):
             raise ValueError("more_data is mixed in strip by strip, so it needs cache.variants and cache.strips")
+        if self.data.new_classes and (self.more_data or not self.model.start_from):
+            raise ValueError("data.new_classes needs model.start_from, and cannot be combined with more_data")
         if sum(more.share for more in self.more_data.values()) >= 1:
             raise ValueError("the shares of more_data must add up to less than 1, since data has the rest")
         return self
@@ -203,7 +219,7 @@ class Recipe(Section):
 
 
 def read_recipe(path: Path | str, overrides: Iterable[str] = ()) -> Recipe:
-    """The recipe at `path`, over those that it extends, under overrides such as "data.root=scans"."""
+    """Reads a recipe and those that it extends. Overrides such as "data.root=scans" replace its values."""
     path = Path(path)
     values = deep_update({"data": {}, "output": {"folder": f"runs/{path.stem}"}}, _read_chain(path, ()))
     for override in overrides:
@@ -212,6 +228,14 @@ def read_recipe(path: Path | str, overrides: Iterable[str] = ()) -> Recipe:
         return Recipe.model_validate(values)
     except ValidationError as error:
         raise InputError(str(path), explain(error)) from None
+
+
+def dotted(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one, whose keys are written as `--set` takes them."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, dict) and value else {prefix + key: value}
+    return flat
 
 
 def _read_chain(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
@@ -237,6 +261,6 @@ def _parse_override(override: str) -> dict[str, Any]:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = None if text == "null" else text  # a shell has taken the quotes off
-    if name in ("root", "folder", "labels"):  # a folder may be called 2024 or 2024-05-01
-        value = value if isinstance(value, str) else text
+    if name in NAME_KEYS and not isinstance(value, str | list | None):  # A folder may be called 2024 or 2024-05-01.
+        value = text
     return reduce(lambda inner, section: {section: inner}, reversed(sections), {name: value})

@@ -1,10 +1,16 @@
 """Reading the text files that users write, and telling them what is wrong in one."""
 
+import unicodedata
+from collections.abc import Collection
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from panoseg.errors import InputError
+
+T = TypeVar("T")
+MOST_SHOWN = 5
 
 
 def read_text(path: Path) -> str:
@@ -16,18 +22,31 @@ def read_text(path: Path) -> str:
         raise InputError(str(path), f"cannot be read ({error.strerror})") from None
 
 
+def read_json(path: Path, kind: type[T], *prefix: str) -> T:
+    try:
+        return TypeAdapter(kind).validate_json(unicodedata.normalize("NFC", read_text(path)))
+    except ValidationError as error:
+        raise InputError(str(path), explain(error, *prefix)) from None
+
+
+def some(names: Collection[str]) -> str:
+    """The first few of what may be many names."""
+    shown = ", ".join(repr(name) for name in sorted(names)[:MOST_SHOWN])
+    return shown if len(names) <= MOST_SHOWN else f"{shown} and {len(names) - MOST_SHOWN} more"
+
+
 def explain(error: ValidationError, *prefix: str) -> str:
-    """Each problem as `key.path = value: cause`."""
+    """The first few problems, each as `key.path = value: cause`."""
     problems = []
-    for problem in error.errors():
+    for problem in error.errors()[:MOST_SHOWN]:
         key = ".".join(str(part) for part in (*prefix, *problem["loc"]))
         cause = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             problems.append(f"{key} is not a known key")
         elif problem["type"] == "missing":
             problems.append(f"{key} is missing")
-        elif isinstance(problem["input"], dict):
+        elif isinstance(problem["input"], dict) or not key:
             problems.append(f"{key}: {cause}" if key else cause)
         else:
-            problems.append(f"{key} = {problem['input']!r}: {cause}")
+            problems.append(f"{key} = {problem['input']!r:.80}: {cause}")
     return "; ".join(problems)

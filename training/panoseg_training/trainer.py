@@ -1,4 +1,4 @@
-"""One trainer for every architecture."""
+"""The training loop, which is the same for every network."""
 
 import math
 from contextlib import ExitStack
@@ -22,27 +22,27 @@ from panoseg.files import atomic_path
 from panoseg.networks import Network
 from panoseg.networks.folding import Folding
 from panoseg_training.console import console, progress
-from panoseg_training.datasets import Dataset, open_dataset
+from panoseg_training.datasets import open_dataset
 from panoseg_training.evaluation import evaluate, targets_of_run
 from panoseg_training.evaluation.metrics import Scorer, Scores
 from panoseg_training.loop import distributed
+from panoseg_training.loop.adding import AddingPlan
 from panoseg_training.loop.batches import Batch, batches_type
 from panoseg_training.loop.losses import SegmentationLoss
 from panoseg_training.loop.optimizers import build_optimizer, learning_rate
 from panoseg_training.loop.run_folder import RunFolder, record_of, write_json
-from panoseg_training.loop.starting_point import kept_folding, load_start, model_config, read_depth_side, read_start
+from panoseg_training.loop.starting_point import Plan
 from panoseg_training.recipe import Recipe
 
 
 def fit(recipe: Recipe) -> list[Path]:
-    """Trains each fold that is not finished, from where it stopped. Gives the checkpoints."""
+    """Trains each fold that is not finished, from where it stopped. Returns the path of each fold's model."""
     models = []
     with distributed.process_group(recipe.train.device) as device:
         runtime = Runtime.choose(device, recipe.train.precision)
         for run in recipe.runs():
-            dataset = open_dataset(run.data, run.more_data)
-            folder = RunFolder(run.output.folder)
-            record = record_of(run, dataset)
+            plan, folder = plan_for(run), RunFolder(run.output.folder)
+            record = record_of(run, plan.dataset)
             folder.check_owner(record)
             distributed.barrier()
             if distributed.rank() == 0:
@@ -50,7 +50,7 @@ def fit(recipe: Recipe) -> list[Path]:
             if folder.finished:
                 console.print(f"{folder.model} is already trained")
             else:
-                Trainer(run, dataset, runtime).run()
+                Trainer(run, plan, runtime).run()
             models.append(folder.model)
         if (asked := recipe.evaluate) and recipe.data.hold_out:
             distributed.barrier()
@@ -60,8 +60,15 @@ def fit(recipe: Recipe) -> list[Path]:
     return models
 
 
+def plan_for(recipe: Recipe) -> Plan:
+    """Opens the start model and the data of one run, and checks the recipe against both."""
+    start = checkpoint.open_model(recipe.model.start_from) if recipe.model.start_from else None
+    dataset = open_dataset(recipe.data, recipe.more_data, start.classes if start else ())
+    return AddingPlan(recipe, dataset, start) if start and recipe.data.new_classes else Plan(recipe, dataset, start)
+
+
 class TrainingPass(nn.Module):
-    """A network's logits on the labels' grid. It is a module, because several processes share only a `forward`."""
+    """From a batch to logits at its labels' size. It is a module, since several processes can share only `forward`."""
 
     def __init__(self, network: Network, folding: Folding) -> None:
         super().__init__()
@@ -74,32 +81,23 @@ class TrainingPass(nn.Module):
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, dataset: Dataset, runtime: Runtime) -> None:
+    def __init__(self, recipe: Recipe, plan: Plan, runtime: Runtime) -> None:
+        self.recipe, self.plan, self.runtime, self.config = recipe, plan, runtime, plan.config
+        self.dataset = dataset = plan.training_data()
         if not dataset.train:
             raise InputError("data", "leaves no panorama to train on")
         if recipe.train.batch % distributed.processes():
             raise InputError("train.batch", f"must be a multiple of the {distributed.processes()} processes")
-        self.recipe, self.dataset, self.runtime = recipe, dataset, runtime
         self.device = device = runtime.device
         self.folder = RunFolder(recipe.output.folder)
 
-        start = read_start(recipe.model)
-        self.licence = recipe.output.licence or (f"{start.licence} (inherited)" if start and start.licence else "")
-        self.counts_as = kept_folding(start, dataset.classes)
-        own_classes = tuple(self.counts_as) or dataset.classes
-        self.config = model_config(recipe.model, dataset, start).changed(classes=len(own_classes))
-        side = recipe.model.depth_side_from
-        self.depth_side = read_depth_side(side, self.config, own_classes) if side else None
         console.print(f"{self.folder.path}: {dataset.summary}")
         self.batches = batches_type(recipe, self.config)(recipe, dataset, self.config, runtime)
         pixels = self._checked(self.batches.prepare())
         self.loss = SegmentationLoss(recipe.loss, self.batches.meanings, pixels).to(device)
 
         torch.manual_seed(recipe.train.seed)
-        self.network = self.config.build().to(device)
-        if start:
-            load_start(self.network, self.config, own_classes, start)
-        self.network.initialise(own_classes, pretrained=start is None)
+        self.network = plan.build().to(device)
         frozen = None if recipe.cache.variants else self.config.frozen
         self.encode = frozen and partial(frozen.encode, frozen_encoder(frozen.encoder, runtime))
         if device.type == "cuda" and distributed.processes() > 1:
@@ -111,7 +109,7 @@ class Trainer:
         self.average = None
         if recipe.train.ema:
             self.average = AveragedModel(self.network, None, None, get_ema_multi_avg_fn(recipe.train.ema), True)
-        self.folding = Folding(self.counts_as, dataset.classes).to(device)
+        self.folding = Folding(plan.counts_as, dataset.classes).to(device)
         one = TrainingPass(self.network, self.folding)
         self.training_pass = DistributedDataParallel(one) if distributed.processes() > 1 else one
 
@@ -164,7 +162,7 @@ class Trainer:
 
     @torch.no_grad()
     def _ready(self, batch: Batch) -> Batch:
-        """On the device, and encoded."""
+        """The batch on the device, with the features of its images if they do not come from the cache."""
         images, labels = batch.images.to(self.device, non_blocking=True), batch.labels.to(self.device)
         features = None if batch.features is None else batch.features.to(self.device, non_blocking=True)
         return Batch(images, self.encode(images) if self.encode else features, labels)
@@ -193,10 +191,7 @@ class Trainer:
             raise InputError("output.dtype", f"some weights do not fit {self.recipe.output.dtype}")
         scores = self._validate(weights) if self.dataset.held_out else None
         if distributed.rank() == 0:
-            model = checkpoint.Checkpoint(
-                self.config, self.dataset.classes, weights, self.licence, self.depth_side, self.counts_as
-            )
-            checkpoint.write(model, self.folder.model)
+            checkpoint.write(self.plan.model(weights), self.folder.model)
             if scores:
                 write_json(scores, self.folder.validation)
             self.folder.state.unlink()
@@ -226,6 +221,10 @@ class Trainer:
     def _checked(self, pixels: Tensor) -> Tensor:
         if not pixels.any():
             raise InputError("data", "the training panoramas have no labelled pixel")
+        if pixels.count_nonzero() == 1:
+            only = self.dataset.classes[int(pixels.argmax())]
+            remedy = "to add it to a model, use add-class.toml. Black and white masks need a labelmap.txt"
+            raise InputError("data", f"the labels hold only {only!r}, and a model needs two classes; {remedy}")
         if absent := [name for name, count in zip(self.dataset.classes, pixels, strict=True) if not count]:
-            console.print(f"warning: no training label holds {', '.join(absent)}; the model will not learn them")
+            console.print(f"warning: no training label holds {', '.join(absent)}; this run will not teach them")
         return pixels

@@ -11,7 +11,7 @@ NOT = "not "
 
 
 def combined(main: Dataset, data: Data, more: dict[str, MoreData]) -> Dataset:
-    """A further set follows the folds of `data`. Ordinary photos are never held out."""
+    """`main` with the further sets added. Their panoramas follow the folds of `data`, and no photo is held out."""
     groups: list[Group] = []
     train, held_out = list(main.train), list(main.held_out)
     for name, settings in more.items():
@@ -32,7 +32,7 @@ def combined(main: Dataset, data: Data, more: dict[str, MoreData]) -> Dataset:
 
 
 def _label_id(label: str, meanings: tuple[str, ...], classes: tuple[str, ...], groups: list[Group], field: str) -> int:
-    """A class's id or, past the classes, the id of a group, which is added to `groups` if it is new."""
+    """The id for a label with these meanings: a class's, or a group's. A new group is added to `groups`."""
     if unknown := [name for name in meanings if name not in classes and name.removeprefix(NOT) not in classes]:
         remedy = f"map {label!r} to some of {', '.join(classes)}, or to [] to leave it unlabelled"
         raise InputError(field, f"the model has no class {unknown[0]!r}; {remedy}")

@@ -1,15 +1,17 @@
-"""What a data set is: lists of files, and how to turn its label images into class ids."""
+"""What a data set is: lists of files, and how to turn their labels into class ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
+
+from panoseg_training.datasets.shapes import Drawing
 
 UNLABELLED = 255
 
 
 class Group(NamedTuple):
-    """A label that stands for any of several classes."""
+    """A label that stands for any one of several classes, its members."""
 
     members: tuple[int, ...]
     usual: int | None
@@ -18,16 +20,22 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Legend:
-    """How the values in a data set's label files become the ids that are trained on."""
+    """How the content of a data set's label files becomes the ids that are trained on."""
 
+    names: tuple[str, ...] = ()
+    """The labels that the files tell apart."""
+    kind: Literal["ids", "colours", "shapes", "published"] = "ids"
+    """The images of a published data set hold indices into `ids`, and any further value there is unlabelled."""
+    colours: tuple[int, ...] = ()
+    """Each label's colour as 0xRRGGBB, if the files are colour masks."""
     ids: tuple[int, ...] = tuple(range(UNLABELLED))
-    """The id for each value, from 0."""
-    published: bool = False
-    """Whether the files are a published data set's, in which any further value is unlabelled and not a mistake."""
+    """Each label's id."""
+    unlabelled: int = UNLABELLED
+    """The id of the pixels that have no label."""
 
     def mapped(self, ids: Sequence[int]) -> Self:
-        """The same files, with `ids[n]` wherever they gave n."""
-        return replace(self, ids=tuple(old if old == UNLABELLED else ids[old] for old in self.ids))
+        """A legend for the same files that gives `ids[n]` wherever this one gives n."""
+        return replace(self, ids=tuple(ids[old] if old < len(ids) else UNLABELLED for old in self.ids))
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,13 @@ class Entry:
     source: Source | None = None
     validation: bool = False
     """Whether the manifest puts it in the `val` split, even if this run trains on it."""
+    drawing: Drawing | None = field(default=None, compare=False)
+    """Its shapes, if `labels` is an annotation tool's export."""
+
+    @property
+    def named_by_panoseg(self) -> bool:
+        """Whether its label image is named as `panoseg segment` names its results: hall.jpg.png for hall.jpg."""
+        return self.labels.stem.endswith(self.rgb.suffix)
 
     @property
     def is_panorama(self) -> bool:
@@ -71,11 +86,14 @@ class Dataset:
     ignore_black: Literal["never", "without depth", "always"] = "never"
     # Whether the normal images use panoseg's axes. Others cannot be rotated, so training derives normals from depth.
     own_normal_axes: bool = True
-    # In the labels, the ids of these follow those of the classes.
+    # The first group's id is the one after the last class's.
     groups: tuple[Group, ...] = ()
+    # How many photos in the folder have no labels.
+    left_out: int = 0
 
     @property
     def summary(self) -> str:
         photos = sum(not entry.is_panorama for entry in self.train)
         pictures = f"{len(self.train) - photos} panoramas" + f" and {photos} photos" * bool(photos)
-        return f"{pictures} to train on, {len(self.held_out)} held out"
+        left_out = f", {self.left_out} left out for lack of labels" * bool(self.left_out)
+        return f"{pictures} to train on, {len(self.held_out)} held out{left_out}"

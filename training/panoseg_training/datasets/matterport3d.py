@@ -39,7 +39,7 @@ def open_matterport3d(data: Data) -> Dataset:
         train=tuple(_entry(photo) for photo in photos if photo.parts[-3] not in VALIDATION_SCENES | TEST_SCENES),
         held_out=tuple(_entry(photo) for photo in photos if photo.parts[-3] in scenes),
         depth_unit="matterport3d",
-        legend=Legend((UNLABELLED, *ids), published=True),
+        legend=Legend(kind="published", ids=(UNLABELLED, *ids)),
         ignore_black="always",
     )
 

@@ -1,12 +1,10 @@
 """Stanford2D3DS, as downloaded."""
 
-from pydantic import TypeAdapter, ValidationError
-
 from panoseg.catalog import STANFORD2D3DS_CLASSES
 from panoseg.errors import InputError
 from panoseg_training.datasets.dataset import UNLABELLED, Dataset, Entry, Legend
 from panoseg_training.recipe import Data
-from panoseg_training.text import read_text
+from panoseg_training.text import read_json
 
 TEST_AREAS = {1: ("5a", "5b"), 2: ("2", "4"), 3: ("1", "3", "6")}
 
@@ -22,7 +20,7 @@ def open_stanford2d3ds(data: Data) -> Dataset:
         tuple(train),
         tuple(held_out),
         depth_unit="stanford2d3ds",
-        legend=Legend(_label_table(data), published=True),
+        legend=Legend(kind="published", ids=_label_table(data)),
         ignore_black="without depth",
         own_normal_axes=False,
     )
@@ -46,10 +44,6 @@ def _area(data: Data, area: str) -> list[Entry]:
 
 
 def _label_table(data: Data) -> tuple[int, ...]:
-    path = data.root / "assets" / "semantic_labels.json"
-    try:
-        instances = TypeAdapter(list[str]).validate_json(read_text(path))
-    except ValidationError:
-        raise InputError(str(path), "is not a JSON list of strings; download it again") from None
+    instances = read_json(data.root / "assets" / "semantic_labels.json", list[str])
     ids = {name: index for index, name in enumerate(STANFORD2D3DS_CLASSES)}
     return tuple(ids.get(instance.partition("_")[0], UNLABELLED) for instance in instances)

@@ -31,7 +31,9 @@ PICTURE_WIDTH = 512
 def score(segmenter: Segmenter, target: Target, refine: bool, rotations: bool) -> Fold:
     dataset, entries = _open(target, segmenter, rotations)
     console.print(f"Scoring {target.model} on {len(entries)} panoramas")
-    classes = segmenter.classes
+    classes = dataset.classes
+    # With `new_classes`, all the model's other classes count as class 0.
+    ids = np.array([classes.index(name) if name in classes else 0 for name in segmenter.classes], np.uint8)
     # It keeps a sum for each pose, and for each labelling and edge ratio, where 1 is the whole panorama.
     scorer = Scorer(classes)
     panoramas: list[PanoramaScore] = []
@@ -40,12 +42,12 @@ def score(segmenter: Segmenter, target: Target, refine: bool, rotations: bool) -
     samples = ahead(partial(_load, dataset=dataset, segmenter=segmenter), mine)
     for entry, sample in progress(zip(mine, samples, strict=True), "Scoring", len(mine)):
         with naming(entry):
-            if picture := _score_level(scorer, segmenter, entry.name, sample, refine):
+            if picture := _score_level(scorer, segmenter, ids, entry.name, sample, refine):
                 panoramas.append(picture.score)
                 worst = worst_of([*worst, picture])
             poses = POSES[1:] if rotations else ()
             for pose, (job, truth) in zip(poses, ahead(partial(_posed, segmenter, sample), poses), strict=True):
-                scorer.add(truth, segmenter.predict([job])[0].result.grid_labels, pose)
+                scorer.add(truth, ids[segmenter.predict([job])[0].result.grid_labels], pose)
 
     def miou(key: object) -> float:
         return Scores.of(scorer.total(("plain", 1) if key == POSES[0] else key), classes).miou
@@ -79,7 +81,7 @@ def _open(target: Target, segmenter: Segmenter, rotations: bool) -> tuple[Datase
     if data.kind == "folder" and data.classes is None and not (data.root / "classes.txt").exists():
         data = data.model_copy(update={"classes": segmenter.classes})
     dataset = open_dataset(data)
-    if unknown := [name for name in dataset.classes if name not in segmenter.classes]:
+    if unknown := [name for name in data.new_classes or dataset.classes if name not in segmenter.classes]:
         raise InputError(str(data.root), f"has classes that {segmenter.name} does not: {', '.join(unknown)}")
     entries = dataset.held_out if data.hold_out else dataset.train
     if target.names is not None:
@@ -93,8 +95,10 @@ def _open(target: Target, segmenter: Segmenter, rotations: bool) -> tuple[Datase
         if rotations or not all(entry.normals for entry in entries):
             raise InputError(segmenter.name, "needs stored normals, which cannot be rotated; score its RGB-D head")
         dataset = replace(dataset, own_normal_axes=True)
-    # The data may list the classes in another order than the model.
-    return replace(dataset, legend=dataset.legend.mapped([*map(segmenter.classes.index, dataset.classes)])), entries
+    if not data.new_classes:  # The data may list fewer classes than the model, and in another order.
+        legend = dataset.legend.mapped([segmenter.classes.index(name) for name in dataset.classes])
+        dataset = replace(dataset, classes=segmenter.classes, legend=legend)
+    return dataset, entries
 
 
 def _load(entry: Entry, dataset: Dataset, segmenter: Segmenter) -> Sample:
@@ -112,11 +116,13 @@ def _posed(segmenter: Segmenter, sample: Sample, pose: Pose) -> tuple[Job, NDArr
     return segmenter.prepare(*_uploads(turned), depth_unit="m", pose=(0, 0)), turned.labels.numpy()
 
 
-def _score_level(scorer: Scorer, segmenter: Segmenter, name: str, sample: Sample, refine: bool) -> Picture | None:
+def _score_level(
+    scorer: Scorer, segmenter: Segmenter, ids: Array, name: str, sample: Sample, refine: bool
+) -> Picture | None:
     result = segmenter.segment(*_uploads(sample), depth_unit="m", pose=(0, 0), refine=refine)
-    labellings = {"plain": replace(result, proposals=None).grid_labels}
+    labellings = {"plain": ids[replace(result, proposals=None).grid_labels]}
     if refine:
-        labellings["refined"] = result.grid_labels
+        labellings["refined"] = ids[result.grid_labels]
     truth = sample.labels.numpy()
     width = truth.shape[1]
     from_seam = np.minimum(np.arange(width) + 0.5, width - 0.5 - np.arange(width))

@@ -4,18 +4,18 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from panoseg.errors import InputError
 from panoseg.files import atomic_path
 from panoseg_training.datasets import Dataset
-from panoseg_training.recipe import Recipe
-from panoseg_training.text import explain, read_text
+from panoseg_training.recipe import Recipe, dotted
+from panoseg_training.text import read_json
 
 # What may change between stopping a run and resuming it.
 FREE: dict[str, Any] = {
-    "data": {"root"},
-    "more_data": {"__all__": {"root"}},
+    "data": {"root", "photos"},
+    "more_data": {"__all__": {"root", "photos"}},
     "cache": {"folder"},
     "train": {"device", "workers", "save_every", "validate_every"},
     "output": {"folder"},
@@ -43,10 +43,7 @@ class RunFolder:
         return self.model.exists() and not self.state.exists()
 
     def read_record(self) -> Record:
-        try:
-            return Record.model_validate_json(read_text(self.record))
-        except ValidationError as error:
-            raise InputError(str(self.record), explain(error)) from None
+        return read_json(self.record, Record)
 
     def check_owner(self, record: Record) -> None:
         if not (self.state.exists() or self.model.exists()):
@@ -70,12 +67,17 @@ def write_json(content: BaseModel, path: Path) -> None:
 
 
 def record_of(recipe: Recipe, dataset: Dataset) -> Record:
-    """Labels are hashed whole, since users correct them. For the large files, the size stands in."""
+    """The digest covers the labels whole, since users correct them, and only the size of each larger file."""
     digest = hashlib.sha256(repr((dataset.classes, len(dataset.train))).encode())
     for entry in dataset.train + dataset.held_out:
         sizes = [path.stat().st_size for path in (entry.rgb, entry.depth, entry.normals) if path and path.exists()]
         digest.update(repr((entry.name, sizes)).encode())
-        digest.update(entry.labels.read_bytes() if entry.labels.exists() else b"")
+        if entry.drawing:
+            digest.update(repr(entry.drawing).encode())
+        elif entry.labels.exists():
+            digest.update(entry.labels.read_bytes())
+    if dataset.legend.colours:
+        digest.update(repr(dataset.legend).encode())
     data = recipe.data.model_copy(update={"root": recipe.data.root.resolve()})
     return Record(
         recipe=recipe.model_copy(update={"data": data}),
@@ -85,13 +87,6 @@ def record_of(recipe: Recipe, dataset: Dataset) -> Record:
 
 
 def _changes(old: Record, new: Record) -> list[str]:
-    before, after = (
-        {
-            f"{section}.{key}": value
-            for section, values in record.recipe.model_dump(mode="json", exclude=FREE).items()
-            for key, value in values.items()
-        }
-        for record in (old, new)
-    )
+    before, after = (dotted(record.recipe.model_dump(mode="json", exclude=FREE)) for record in (old, new))
     changes = [f"{key} was {before.get(key)!r}" for key in before | after if before.get(key) != after.get(key)]
     return changes or (["the data have changed"] if old.data_digest != new.data_digest else [])

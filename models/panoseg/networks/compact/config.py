@@ -19,6 +19,8 @@ class CompactConfig(PanoSAMicConfig):
     """With "token", each token is normed alone, so one class's share of a picture cannot shift the others."""
     squeeze_poles: bool = False
     edges: Literal["colour", "learnt"] = "colour"
+    added: tuple[int, ...] = ()
+    """The last classes may have been added to a trained head. This counts those of each addition."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

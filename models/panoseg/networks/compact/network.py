@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from panoseg.networks.compact.edges import ColourEdges, LearntEdges, enlarge_smoothly
-from panoseg.networks.encoders.views import STAGGERED
+from panoseg.networks.encoders.views import Views
 from panoseg.networks.interface import Network
 from panoseg.networks.layers import MapNorm, WrapConv, up
 from panoseg.networks.panosamic.attention import attention_layers
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 # The share of the width, on each side of its seam, over which a view fades out.
 SEAM_FADE = 1 / 8
+ADDED_WIDTH = 32
+# The log odds that an added class starts from. It is rare, and should stay away from what it has never seen.
+ADDED_PRIOR = -4
 
 
 class Projection(nn.Module):
@@ -68,9 +71,30 @@ class CompactFusionBlock(FusionBlock):
         return super().forward(self.projection(features))
 
 
+class AddedClasses(nn.Module):
+    """The log odds [B, count, h, w] of classes that were added later, against all the earlier ones together.
+
+    It reads only the encoder's last feature map, so it learns from a few photos and leaves the head as it was.
+    """
+
+    def __init__(self, config: "CompactConfig", count: int) -> None:
+        super().__init__()
+        self.views = config.frozen.views
+        self.projection = Projection(config.changed(norms="token"), ADDED_WIDTH)
+        self.classifier = WrapConv(ADDED_WIDTH, count, 3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        tokens = F.gelu(self.projection(features[:, :, 0, -1].flatten(0, 1)))
+        views = up(self.classifier(tokens).float()).unflatten(0, features.shape[:2])  # [B, V, 2h, 2w, count]
+        return up(_blended(views, self.views)).permute(0, 3, 1, 2) + ADDED_PRIOR
+
+
 class Compact(Network):
     def __init__(self, config: "CompactConfig") -> None:
         super().__init__()
+        self.added = nn.ModuleList(AddedClasses(config, count) for count in config.added)
+        config = config.changed(classes=config.classes - sum(config.added), added=())
+        self.views = config.frozen.views
         self.fusion = nn.ModuleList(CompactFusionBlock(config, width) for width in config.widths)
         self.mix = nn.Linear(config.taps * config.neck_widths[1], config.decoder_width)
         self.norm = _norm(config, config.decoder_width)
@@ -86,20 +110,31 @@ class Compact(Network):
         assert features is not None
         x = mixed(self.mix, fuse_each(self.fusion, features), len(self.fusion)).unflatten(0, (-1, features.shape[1]))
         views = self.classifier(F.gelu(self.norm(x))).float()  # [B, V, 2h, 2w, K]
-        return up(views[:, 0] if views.shape[1] == 1 else self.blend_views(views)).permute(0, 3, 1, 2)
+        logits = up(self.blend_views(views)).permute(0, 3, 1, 2)
+        for layer in self.added:
+            logits = torch.cat([logits.log_softmax(1), layer(features)], dim=1)
+        return logits
 
     def blend_views(self, views: Tensor) -> Tensor:
-        columns = views.shape[3]
-        place = (torch.arange(columns, device=views.device)[:, None] + 0.5) / columns
-        trust = (torch.minimum(place, 1 - place) / SEAM_FADE).clamp(max=1).log()
-        odds = trust - trust.roll(columns // 2, dims=0)
-        if self.blend:
-            return self.blend.forward(views, odds)
-        second = STAGGERED.restore(views[:, 1].movedim(-1, 1), 2 * STRIDE).movedim(1, -1)
-        return torch.lerp(second, views[:, 0], odds.sigmoid())
+        return self.blend.forward(views, _seam_odds(views)) if self.blend else _blended(views, self.views)
 
     def enlarge(self, logits: Tensor, images: Tensor) -> Tensor:
         return enlarge_smoothly(logits) if self.training else self.edges.enlarge(logits, images[:, 0])
+
+
+def _seam_odds(views: Tensor) -> Tensor:
+    """The log odds for trusting the first of two views [B, 2, h, w, K], in each column."""
+    columns = views.shape[3]
+    place = (torch.arange(columns, device=views.device)[:, None] + 0.5) / columns
+    trust = (torch.minimum(place, 1 - place) / SEAM_FADE).clamp(max=1).log()
+    return trust - trust.roll(columns // 2, dims=0)
+
+
+def _blended(views: Tensor, kind: Views) -> Tensor:
+    if views.shape[1] == 1:
+        return views[:, 0]
+    second = kind.restore(views[:, 1].movedim(-1, 1), 2 * STRIDE).movedim(1, -1)
+    return torch.lerp(second, views[:, 0], _seam_odds(views).sigmoid())
 
 
 def _norm(config: "CompactConfig", width: int) -> nn.Module:
