@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from PIL import Image
+from segment_anything.utils.amg import calculate_stability_score
 from transformers import SamModel
 
 import panoseg
@@ -21,7 +23,8 @@ def test_the_folded_mask_decoder_matches_transformers(last_tap_and_decoder, exac
     expected = oracle(image_embeddings=oracle.vision_encoder.neck(last_tap), input_points=pixels[None, :, None])
 
     decoded = decoder(decoder.embed(last_tap[0], exact), (pixels + 0.5) / 1024)
-    masks, expected_masks = decoder.draw(decoded.image, decoded.kernels), expected.pred_masks[0, :, :, :128]
+    masks, expected_masks = decoder.draw(decoded, torch.ones(3, 3, dtype=bool)), expected.pred_masks[0, :, :, :128]
+    expected_masks = expected_masks.flatten(0, 1)
     assert (masks - expected_masks).norm() / expected_masks.norm() < tolerance
     torch.testing.assert_close(decoded.predicted_iou, expected.iou_scores[0], atol=tolerance, rtol=0)
 
@@ -32,6 +35,15 @@ def last_tap_and_decoder(room):
     image = torch.tensor(np.array(Image.open(room / "rgb.png"))).permute(2, 0, 1)[None].float()
     with proposer.runtime.computing():
         return proposer.encoder(image)[-1], proposer.decoder
+
+
+def test_stability_is_that_of_the_enlarged_mask():
+    """These logits jump from 2 to -2, so only enlarging shows the doubtful pixels round a mask's outline."""
+    logits = torch.full((3, 128, 256), -2.0)
+    logits[0, 10:18, 10:18] = logits[1, 10:110, 10:110] = 2
+    kept = Proposer(Runtime.choose("cpu"))._stable(logits, torch.ones(3))
+    enlarged = F.interpolate(logits[1:2, None], scale_factor=4, mode="bilinear")[:, 0]
+    torch.testing.assert_close(kept.stability, calculate_stability_score(enlarged, 0, 1))
 
 
 def test_refinement_finds_the_door_across_the_seam_as_one_mask(tiny_checkpoint, room):

@@ -1,7 +1,6 @@
 """SAM's prompt encoder and mask decoder, rearranged for hundreds of single-point prompts on one image.
 
-SAM projects every image token three times per attention, for every prompt. A prompt has only seven tokens, so here
-those projections are folded into the prompt's side, and whatever no prompt changes is computed once per image.
+What no prompt changes is computed once for the image, and only the masks that SAM is confident of are drawn.
 """
 
 import math
@@ -90,16 +89,18 @@ class MaskDecoder(nn.Module):
         outputs = torch.cat([self.iou_token.weight, self.mask_tokens.weight]).expand(len(points), -1, -1)
         prompt = torch.cat([outputs, clicks, self.not_a_point_embed.weight.expand_as(clicks)], dim=1)  # [P, 7, 256]
         tokens, seen = self.transformer(image, prompt)
-        # Mask 0 is SAM's single answer; 1 to 3 are its answers to an ambiguous prompt.
-        kernels = torch.stack([self.output_hypernetworks_mlps[mask](tokens[:, 1 + mask]) for mask in (1, 2, 3)], dim=1)
+        kernels = torch.stack([self.output_hypernetworks_mlps[mask](tokens[:, mask]) for mask in (1, 2, 3)], dim=1)
         return Decoded(self.iou_prediction_head(tokens[:, 0])[:, 1:], kernels, seen[:, : PICTURE_ROWS * SIDE])
 
-    def draw(self, image: Tensor, kernels: Tensor) -> Tensor:
-        """Mask logits [P, 3, 128, 256] from `Decoded.image` and `Decoded.kernels`."""
-        x = F.gelu(self.upscale_norm(_subpixels(image, self.upscale_conv1)))
+    def draw(self, decoded: Decoded, wanted: Tensor) -> Tensor:
+        """The logits [n, 128, 256] of the masks that `wanted` [P, 3] marks."""
+        prompts = wanted.any(dim=1)
+        x = F.gelu(self.upscale_norm(_subpixels(decoded.image[prompts], self.upscale_conv1)))
         x = F.gelu(_subpixels(x, self.upscale_conv2))  # [P, tokens, 2 x 2, 2 x 2, 32]
-        masks = (kernels @ x.flatten(1, 3).mT).view(-1, 3, PICTURE_ROWS, SIDE, 2, 2, 2, 2)
-        return masks.permute(0, 1, 2, 4, 6, 3, 5, 7).reshape(-1, 3, 4 * PICTURE_ROWS, 4 * SIDE)
+        masks = (decoded.kernels[prompts] @ x.flatten(1, 3).mT)[wanted[prompts]].view(
+            -1, PICTURE_ROWS, SIDE, 2, 2, 2, 2
+        )
+        return masks.permute(0, 1, 3, 5, 2, 4, 6).reshape(-1, 4 * PICTURE_ROWS, 4 * SIDE)
 
     def _position_code(self, points: Tensor) -> Tensor:
         angles = 2 * math.pi * (2 * points - 1) @ self.positional_embedding

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
+import cv2
 import torch
 from torch import Tensor
 
@@ -35,13 +35,20 @@ def joined(sets: Sequence[Masks]) -> Masks:
 
 
 def without_repeats(masks: Masks) -> Masks:
-    """Box NMS among one image's masks."""
-    return masks[_suppress(_box_ious(masks.logits > 0), masks.predicted_iou)]
+    """Among one image's masks, keep the best of those whose boxes are nearly the same (non-maximum suppression)."""
+    boxes = [cv2.boundingRect(mask) for mask in (masks.logits > 0).byte().cpu().numpy()]
+    return masks[[int(index) for index in cv2.dnn.NMSBoxes(boxes, masks.predicted_iou.tolist(), 0, SAME_OBJECT_IOU)]]
 
 
 def across_modalities(sets: Sequence[Masks]) -> Masks:
+    """Keep the best of the masks that are nearly the same."""
     masks = joined(sets)
-    return masks[_suppress(_mask_ious(masks, masks), masks.predicted_iou * masks.stability)]
+    same = (_mask_ious(masks, masks) > SAME_OBJECT_IOU).cpu()
+    kept: list[int] = []
+    for index in (masks.predicted_iou * masks.stability).argsort(descending=True, stable=True).tolist():
+        if not same[index, kept].any():
+            kept.append(index)
+    return masks[kept]
 
 
 def across_views(first: Masks, second: Masks) -> Masks:
@@ -61,30 +68,7 @@ def across_views(first: Masks, second: Masks) -> Masks:
     return both[kept]
 
 
-def _suppress(overlaps: Tensor, scores: Tensor) -> list[int]:
-    """Greedy NMS. The overlaps come from the device as one matrix; the walk through it is serial anyway."""
-    clashes = (overlaps > SAME_OBJECT_IOU).cpu().numpy()
-    dropped = np.zeros(len(scores), dtype=bool)
-    kept = []
-    for index in scores.argsort(descending=True, stable=True).tolist():
-        if not dropped[index]:
-            kept.append(index)
-            dropped |= clashes[index]
-    return kept
-
-
 def _mask_ious(rows: Masks, columns: Masks) -> Tensor:
     a, b = ((masks.logits > 0).flatten(1).float() for masks in (rows, columns))
     shared = a @ b.T
     return shared / (a.sum(1)[:, None] + b.sum(1) - shared)
-
-
-def _box_ious(masks: Tensor) -> Tensor:
-    # A box is a span of rows times a span of columns, so two boxes' overlap is a product too.
-    shared = torch.ones(len(masks), len(masks), device=masks.device)
-    for axis in (1, 2):
-        hits = masks.view(torch.uint8).amax(axis)
-        span = (hits.cummax(1).values & hits.flip(1).cummax(1).values.flip(1)).float()
-        shared *= span @ span.T
-    areas = shared.diagonal()
-    return shared / (areas[:, None] + areas - shared)

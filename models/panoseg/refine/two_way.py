@@ -1,4 +1,7 @@
-"""SAM's two-way transformer, with the image's projections folded into the prompt's seven tokens.
+"""SAM's two-way transformer, in which a prompt's tokens and the image's tokens take turns to attend to each other.
+
+A prompt has seven tokens and the image thousands. So where SAM multiplies the image's tokens by a matrix, this
+multiplies the prompt's by its transpose, which gives the same attention for less work.
 
 Shapes: P prompts, T = 7 tokens each, N image tokens, 8 heads of D = 16 channels.
 """
@@ -11,6 +14,8 @@ from torch import Tensor, nn
 
 WIDTH = 256
 HEADS = 8
+# The tokens that are read in the end: the predicted IoU, and SAM's three masks for an ambiguous prompt.
+ANSWERS = [0, 2, 3, 4]
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Attention(nn.Module):
         scores = self._scores(self.k_proj(placed), self.q_proj, image, seen)
         weights = scores.unflatten(1, (HEADS, -1)).softmax(2).flatten(1, 2)
         weight = self.out_proj.weight.view(WIDTH, HEADS, -1)
-        # Each head's weights sum to one, so each carries an eighth of the bias.
+        # Each head's weights sum to one, so an eighth of the bias can be added to each head's values.
         values = torch.einsum("phtd,chd->phtc", _heads(self.v_proj(tokens)), weight) + self.out_proj.bias / HEADS
         if seen is None:
             return torch.baddbmm(image.tokens, weights.mT, values.flatten(1, 2))
@@ -121,7 +126,9 @@ class TwoWayTransformer(nn.Module):
         return ImageTokens(keys, values, tokens, weights.log(), {a: _heads(x).contiguous() for a, x in fixed.items()})
 
     def forward(self, image: ImageTokens, prompt: Tensor) -> tuple[Tensor, Tensor]:
+        """The `ANSWERS` tokens, [P, 4, 256], and the image as each prompt has changed it, [P, N, 256]."""
         tokens, seen = self.blocks[0](prompt, prompt, image, None)
         tokens, seen = self.blocks[1](tokens, prompt, image, seen)
+        tokens, prompt = tokens[:, ANSWERS], prompt[:, ANSWERS]
         update = self.final_attn_token_to_image.read_image(tokens + prompt, image, seen)
         return self.norm_final_attn(tokens + update), seen
