@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
 
-from panoseg import hub
+from panoseg import cache
 from panoseg.networks.encoders import ENCODERS
 from panoseg.networks.encoders.vit import DEVIATION, MEAN
 from panoseg.networks.weights import pretrained, renamed
@@ -69,5 +69,5 @@ def seeded_head(encoder: str, modalities: int) -> Path:
     sys.path.append(str(TESTS))
     from seeded import write_seeded
 
-    path = hub.cache_folder() / "benchmarks" / f"seeded-{encoder}-{modalities}.safetensors"
+    path = cache.folder() / "benchmarks" / f"seeded-{encoder}-{modalities}.safetensors"
     return path if path.exists() else write_seeded(path, SHORT_NAMES[encoder], modalities)

@@ -1,47 +1,56 @@
-"""Weights from the Hugging Face hub, and the folder for what panoseg derives from them."""
+"""Weights from the Hugging Face hub."""
 
-import hashlib
-import os
-from collections.abc import Callable
-from contextlib import suppress
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError, safe_open
 
 from panoseg.errors import ModelError
-from panoseg.files import atomic_path
 
-if TYPE_CHECKING:
-    from torch import Tensor
+# With a fixed commit, a change to a repository can change neither an answer nor an offline start.
+_COMMITS = {
+    "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "facebook/sam-vit-base": "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f",
+    "facebook/sam-vit-large": "6851e0441005b0fb96f2cc4dfac472f3d1b14af1",
+    "facebook/sam-vit-huge": "87aecf0df4ce6b30cd7de76e87673c49644bdf67",
+    "microsoft/resnet-18": "65a5785d9156231087c481e0c7dd33a5ff6f7e3e",
+    "microsoft/resnet-50": "34c2154c194f829b11125337b98c8f5f9965ff19",
+}
+logger = logging.getLogger(__name__)
+
+
+def revision(repo: str) -> str:
+    return _COMMITS.get(repo, "main")
 
 
 def download(repo: str, filename: str = "model.safetensors") -> Path:
-    """The file's place in the hub's cache. A file that is there already costs no request."""
-    cached = try_to_load_from_cache(repo, filename)
-    if isinstance(cached, str):
-        return Path(cached)
+    """A safetensors file's place in the hub's cache. A sound file that is there already costs no request.
+
+    Where no commit is fixed, or the hub cannot be reached, the newest copy from any commit will do.
+    """
+    from huggingface_hub import constants, hf_hub_download
+
+    snapshots = Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}", "snapshots")
+    copies = {commit.name: commit / filename for commit in snapshots.glob("*") if (commit / filename).exists()}
+    sound = sorted(filter(_opens, copies.values()), key=lambda path: path.stat().st_mtime)
+    damaged = [path for path in copies.values() if path not in sound]
+    if usable := [path for path in sound if repo not in _COMMITS or path == copies.get(_COMMITS[repo])]:
+        return usable[-1]
     try:
-        return Path(hf_hub_download(repo, filename))
+        return Path(hf_hub_download(repo, filename, revision=revision(repo), force_download=bool(damaged)))
     except Exception as error:  # The hub's errors and its HTTP library's share no base class.
-        raise ModelError(f"cannot download {filename} from the Hugging Face repository {repo}: {error}") from error
+        problem = f"cannot download {filename} from the Hugging Face repository {repo}: {error}"
+        if not sound:
+            raise ModelError(problem + "".join(f" (the copy {path} is damaged)" for path in damaged)) from error
+        logger.warning("Using %s, as panoseg %s", sound[-1], problem)
+        return sound[-1]
 
 
-def cache_folder() -> Path:
-    folder = Path(os.environ.get("PANOSEG_CACHE") or Path.home() / ".cache" / "panoseg")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def cached_tensors(name: str, make: "Callable[[], dict[str, Tensor]]") -> "dict[str, Tensor]":
-    """What `make` gives, kept on disk. It is made again if the file is damaged, or if the encoders' code changes."""
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file, save_file
-
-    code = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("networks/encoders/*.*")))
-    path = cache_folder() / f"{Path(name).name}-{hashlib.sha256(code).hexdigest()[:12]}.safetensors"
-    with suppress(OSError, SafetensorError):
-        return load_file(path)
-    with atomic_path(path) as partial:
-        save_file(tensors := make(), partial)
-    return tensors
+def _opens(path: Path) -> bool:
+    """safetensors checks the header, and that the file is as long as the header says."""
+    try:
+        with safe_open(path, "np"):
+            return True
+    except (OSError, SafetensorError):
+        return False

@@ -9,7 +9,7 @@ from huggingface_hub import constants
 
 import panoseg
 from conftest import write_tiny
-from panoseg import hub
+from panoseg import catalog, hub
 
 
 @pytest.fixture
@@ -24,10 +24,10 @@ def requested(tiny_segmenter, tmp_path, monkeypatch):
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            name = self.path.removeprefix("/dfki-av/PanoSAMic/resolve/main/").removesuffix("/model.safetensors")
+            revision, name, _ = self.path.removeprefix("/dfki-av/PanoSAMic/resolve/").split("/")
             body = files.get(name, b"")
             self.send_response(200 if body else 404)
-            self.send_header("X-Repo-Commit", "1" * 40)
+            self.send_header("X-Repo-Commit", "1" * 40 if revision == "main" else revision)
             self.send_header(*("ETag", hashlib.sha256(body).hexdigest()) if body else ("X-Error-Code", "EntryNotFound"))
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -57,6 +57,28 @@ def test_any_released_name_downloads_once(requested):
     assert panoseg.load("matterport3d-vitl-rgb").name == "matterport3d-vitl-rgb"
     panoseg.load("matterport3d-vitl-rgb")
     assert requested == ["matterport3d-vitl-rgb"]
+
+
+def test_a_damaged_download_is_fetched_again(requested):
+    path = catalog.locate("matterport3d-vitl-rgb")
+    path.write_bytes((whole := path.read_bytes())[:-10])
+    assert catalog.locate("matterport3d-vitl-rgb").read_bytes() == whole
+
+
+def test_a_later_commit_does_not_stop_an_offline_start(requested, monkeypatch):
+    path = catalog.locate("matterport3d-vitl-rgb")
+    (path.parents[3] / "refs" / "main").write_text("2" * 40)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert catalog.locate("matterport3d-vitl-rgb") == path
+
+
+def test_the_fixed_commit_is_used_and_another_only_while_offline(requested, monkeypatch):
+    other = catalog.locate("matterport3d-vitl-rgb")
+    monkeypatch.setitem(hub._COMMITS, catalog.RELEASED_REPO, "3" * 40)
+    with monkeypatch.context() as offline:
+        offline.setattr(constants, "HF_HUB_OFFLINE", True)
+        assert catalog.locate("matterport3d-vitl-rgb") == other
+    assert catalog.locate("matterport3d-vitl-rgb").parts[-3] == "3" * 40
 
 
 def test_an_unknown_name_is_an_error_that_lists_the_known(requested):

@@ -1,17 +1,21 @@
 """ONNX exports, traced from the modules that PyTorch runs.
 
 An export is a folder: `model.onnx`, its weights in `model.onnx.data`, and the model's description in `panoseg.json`.
+It takes any batch size, which makes it five times as slow to trace, since torch then works out each shape as a formula.
+The graphs that the ONNX back end makes for itself therefore take one panorama.
 """
 
 import logging
 import os
 import warnings
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Any, Literal
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from panoseg import catalog, checkpoint
@@ -19,24 +23,27 @@ from panoseg.backends.pytorch import Model
 from panoseg.backends.runtime import Runtime
 from panoseg.checkpoint import Checkpoint
 from panoseg.errors import DeviceError, ModelError
+from panoseg.networks import Config
 from panoseg.networks.depth import with_blanks
+from panoseg.networks.encoders import EncoderConfig
+from panoseg.networks.encoders.int8 import Int8Linear, OnnxInt8Linear
 
 Part = Literal["whole", "decoder"]
 
 GRAPH = "model.onnx"
 DESCRIPTION = "panoseg.json"
 OPSET = 23
+_RUNTIME = Runtime(torch.device("cpu"), torch.float32, exact=False)
 
 
 class _Graph(nn.Module):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, fills_modalities: bool = False) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.fills_modalities = model, fills_modalities
 
     def forward(self, images: Tensor, taps: Tensor | None = None) -> tuple[Tensor, ...]:
-        config = self.model.config
-        if config.needed_modalities < config.modalities:  # A graph cannot leave out its depth side.
-            images = with_blanks(images, config.modalities)
+        if self.fills_modalities:  # A graph cannot leave out its depth side.
+            images = with_blanks(images, self.model.config.modalities)
         logits, sam_features, outdoors = self.model(images, taps)
         return tuple(part for part in (logits, sam_features if taps is None else None, outdoors) if part is not None)
 
@@ -51,47 +58,91 @@ def export(model: str | os.PathLike[str], out: Path, part: Part = "whole") -> No
     heads = catalog.heads_of(os.fspath(model))
     if len(heads) > 1:
         raise ModelError(f"{model} is a set of heads: export one of {', '.join(heads)}")
-    write_export(checkpoint.open_model(heads[0]), out, part)
-
-
-def write_export(source: Checkpoint, out: Path, part: Part) -> None:
-    require_onnx()
-    from onnxscript.optimizer import fold_constants, remove_unused_nodes
-
-    runtime = Runtime(torch.device("cpu"), torch.float32, exact=False)
-    model = Model(source, runtime)
-    config = model.config
-    inputs: dict[str, tuple[int, ...]] = {"images": (config.modalities, 3, *config.size)}
-    if part == "whole":
-        model.load_encoder()
-    elif config.frozen:
-        inputs["taps"] = config.frozen.features_shape
-    else:
+    source = checkpoint.open_model(heads[0])
+    config = source.whole_config
+    if part == "decoder" and not config.frozen:
         raise ModelError(f"a {source.architecture} network has no frozen encoder to leave out: export it whole")
-    is_sam = bool(config.frozen and config.frozen.encoder.spec.is_sam)
+    require_onnx()
+    network, optional_depth = Model(source, _RUNTIME), config.needed_modalities < config.modalities
+    graph = _Graph(network.load_encoder() if part == "whole" else network, optional_depth)
+    inputs = _inputs(config, 2, config.modalities, part)  # An example of one would fix the batch size.
     axes = {name: {0: "batch"} for name in inputs}
-    if config.needed_modalities < config.modalities:
+    if optional_depth:
         axes["images"][1] = "modalities"
+    is_sam = bool(config.frozen and config.frozen.encoder.spec.is_sam)
+    outputs = ["logits", *["last_tap"] * (part == "whole" and is_sam), "outdoors"]
+
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial-", dir=out) as partial:
+        _trace(graph, inputs, Path(partial, GRAPH), outputs, axes)
+        Path(partial, DESCRIPTION).write_text(checkpoint.describe(source).model_dump_json(), encoding="utf-8")
+        # The description marks an export as complete, so it moves last.
+        for file in sorted(Path(partial).iterdir(), key=lambda file: file.name == DESCRIPTION):
+            file.replace(out / file.name)
+
+
+def write_trained_part(source: Checkpoint, out: Path) -> None:
+    """Writes N.onnx for one panorama with N modalities: the fewest that the network takes, and the most."""
+    graph, config = _Graph(Model(source, _RUNTIME)), source.whole_config
+    for count in {config.needed_modalities, config.modalities}:
+        _trace(graph, _inputs(config, 1, count, "decoder"), out / f"{count}.onnx", ["logits", "outdoors"])
+
+
+def write_encoder(config: EncoderConfig, int8: bool, out: Path) -> None:
+    """Writes the graph from one image to its four feature maps."""
+    encoder = config.load(int8)
+    for name, layer in list(encoder.named_modules()):
+        if isinstance(layer, Int8Linear):
+            encoder.set_submodule(name, OnnxInt8Linear(layer))
+    _trace(encoder, {"images": torch.empty(1, 3, *config.size)}, out / GRAPH, [f"map_{index}" for index in range(4)])
+
+
+def _inputs(config: Config, batch: int, modalities: int, part: Part) -> dict[str, Tensor]:
+    inputs = {"images": torch.empty(batch, modalities, 3, *config.size)}
+    if part == "decoder" and config.frozen:
+        inputs["taps"] = torch.empty(batch, *config.frozen.features_shape)
+    return inputs
+
+
+def _bicubic(images: Any, size: Sequence[int], align_corners: bool, scales: object = None) -> Any:
+    """Two matrix products, which ONNX Runtime runs seven times as fast as its own bicubic Resize."""
+    from onnxscript import ir, opset23
+
+    down, across = (
+        F.interpolate(torch.eye(old)[None, None], (old, new), mode="bicubic", align_corners=align_corners)[0, 0]
+        for old, new in zip(images.shape[2:], size, strict=True)
+    )
+    rows, columns = (opset23.Constant(value=ir.tensor(matrix.contiguous().numpy())) for matrix in (down.T, across))
+    return opset23.MatMul(opset23.MatMul(rows, images), columns)
+
+
+def _trace(
+    module: nn.Module,
+    inputs: dict[str, Tensor],
+    path: Path,
+    outputs: list[str],
+    axes: dict[str, dict[int, str]] | None = None,
+) -> None:
+    from onnxscript.optimizer import fold_constants, remove_unused_nodes
 
     for chatty in ("torch.onnx", "onnxscript"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=out) as partial, warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Graph(model).eval(),
-            tuple(torch.empty(2, *shape) for shape in inputs.values()),  # An example of one would fix the batch size.
+            module.eval(),
+            tuple(inputs.values()),
             input_names=list(inputs),
-            output_names=["logits", *["last_tap"] * (part == "whole" and is_sam), "outdoors"],
-            dynamic_shapes=tuple(axes.values()),
+            output_names=outputs,
+            dynamic_shapes=tuple(axes.values()) if axes else None,
             opset_version=OPSET,
+            custom_translation_table={torch.ops.aten.upsample_bicubic2d.vec: _bicubic},
             optimize=False,  # Its rewrites take half of the time. ONNX Runtime makes its own as it loads.
             verbose=False,
         )
         assert program is not None
         fold_constants(program.model)
         remove_unused_nodes(program.model)
-        program.save(Path(partial, GRAPH), external_data=True)
-        Path(partial, DESCRIPTION).write_text(checkpoint.describe(source).model_dump_json(), encoding="utf-8")
-        # The description marks an export as complete, so it moves last.
-        for file in sorted(Path(partial).iterdir(), key=lambda file: file.name == DESCRIPTION):
-            file.replace(out / file.name)
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # These are stack traces, with this machine's paths.
+        path.parent.mkdir(exist_ok=True)
+        program.save(path, external_data=True)

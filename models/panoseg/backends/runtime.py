@@ -1,5 +1,6 @@
 """Where a network runs, and in what arithmetic."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from panoseg.options import Precision
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 CPU_BATCH_BYTES = 1 << 30
 LARGEST_BATCH = 8
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -82,16 +84,22 @@ class Runtime:
 
 
 def _working_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cpu":
+    if name == "auto" and torch.cuda.is_available():
+        try:
+            return _working_device("cuda")
+        except DeviceError as error:
+            logger.warning("Running on the CPU, as %s", error)
+    if name in ("auto", "cpu"):
         return torch.device("cpu")
     if name.partition(":")[0] != "cuda":
         raise DeviceError(f"device must be auto, cpu, cuda or cuda:N, not {name!r}")
     try:
-        return torch.ones(1, device=name).add(1).device
+        # A GPU counts as available even if this build of torch has no code for it. Only running some code tells.
+        probe = torch.ones(1, device=name).add(1)
+        probe.item()
     except (AssertionError, RuntimeError) as error:  # A torch built without CUDA raises the first.
         raise DeviceError(f"the device {name} does not work here: {error}") from error
+    return probe.device
 
 
 def _native_dtype(device: torch.device) -> torch.dtype:

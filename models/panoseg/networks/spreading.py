@@ -20,7 +20,9 @@ def neighbours(x: Tensor, offsets: Offsets) -> list[Tensor]:
     """Maps [B, C, h, w], shifted by each offset. They wrap round the seam."""
     (height, width), reach = x.shape[-2:], max(offsets)[0]
     padded = F.pad(wrap(x, reach, dim=3), (0, 0, reach, reach), mode="replicate")
-    return [padded.narrow(2, reach + row, height).narrow(3, reach + column, width) for row, column in offsets]
+    # Each operation is slow to export, so neighbours in one row share its slice.
+    rows = {row: padded[:, :, reach + row : reach + row + height] for row in dict(offsets)}
+    return [rows[row][..., reach + column : reach + column + width] for row, column in offsets]
 
 
 def differences(guide: Tensor, offsets: Offsets) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from panoseg import catalog, hub
+from panoseg import cache, catalog, hub
 from panoseg.networks.encoders import int8
 from panoseg.networks.encoders.attention import attention
 from panoseg.networks.encoders.squeeze import bands_of
@@ -73,13 +73,15 @@ class DinoEncoder(nn.Module):
         """DINOv2 has no padding."""
 
     def use_int8(self) -> None:
-        """Multiply in 8-bit integers from now on. The integer weights are made once, and cached on disk."""
+        """Load the pretrained weights with 8-bit linear layers. Once these are cached, the floats are never read."""
 
         def quantise() -> dict[str, Tensor]:
+            self.load_pretrained()
             picture = read_picture(catalog.BUNDLED / "sample.jpg", CALIBRATION_SIZE)
-            return int8.quantised_state(self.blocks, partial(self, picture))
+            return int8.quantised_state(self, self.blocks, partial(self, picture))
 
-        int8.use_int8(self.blocks, hub.cached_tensors(f"{self.spec.repo}-int8", quantise))
+        state = cache.tensors(f"{self.spec.repo.partition('/')[2]}-int8", hub.revision(self.spec.repo), quantise)
+        int8.load_state(self, state | {"positions": _resized(state["learnt_positions"], self.grid)})
 
     def load_pretrained(self) -> None:
         source = pretrained(self.spec.repo)

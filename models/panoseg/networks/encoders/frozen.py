@@ -1,5 +1,6 @@
 """The frozen part of a network: which encoder it runs, and on which views and modalities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -32,12 +33,13 @@ class EncoderConfig:
         columns = self.size[1] // PIXELS_PER_TOKEN
         return columns if self.padded else columns // 2, columns
 
-    def load(self) -> Encoder:
+    def load(self, int8: bool = False) -> Encoder:
         """The encoder with its pretrained weights. It is built with no values, so it can never run on random ones."""
         with torch.device("meta"):
             spec = self.spec
             encoder = SamEncoder(spec, self.padded) if spec.is_sam else DinoEncoder(spec, self.size, self.squeezed)
-        encoder.requires_grad_(False).load_pretrained()
+        encoder.requires_grad_(False)
+        (encoder.use_int8 if int8 else encoder.load_pretrained)()
         return encoder.eval()
 
 
@@ -54,7 +56,9 @@ class Frozen:
         """Of one panorama: [V, M, 4, h, w, C], where V counts the views."""
         return self.views.count, self.modalities, 4, *self.encoder.grid, self.encoder.spec.width
 
-    def encode(self, encoder: Encoder, images: Tensor, images_per_pass: int | None = None) -> Tensor:
+    def encode(
+        self, encoder: Callable[[Tensor], list[Tensor]], images: Tensor, images_per_pass: int | None = None
+    ) -> Tensor:
         """[B, M, 3, H, W] -> [B, V, M, 4, h, w, C]. All views and modalities are one batch, unless it is split."""
         batch = self.views.of(images[:, : self.modalities]).flatten(0, 2)
         if images_per_pass is None:

@@ -5,33 +5,28 @@ Each token and each output channel has a scale of its own. Weights keep 7 bits, 
 """
 
 from collections.abc import Callable
-from itertools import product
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 _LARGEST_WEIGHT = 63
+_PARTS = ("weight", "scale", "bias", "weight_sums")
 # Each linear layer of a block, with the norm that feeds it, if one does.
 _LAYERS = {"qkv": "norm1", "proj": None, "fc1": "norm2", "fc2": None}
 
 
 class Int8Linear(nn.Module):
-    weight: Tensor
-    weight_sums: Tensor
-
-    def __init__(self, weight: Tensor, scale: Tensor, bias: Tensor) -> None:
-        """`weight` is int8 [outputs, inputs], and `scale` turns each of its rows back into floats."""
+    def __init__(self, weight: Tensor, scale: Tensor, bias: Tensor, weight_sums: Tensor) -> None:
+        """`weight` is int8 [outputs, inputs]. `scale` turns each row into floats, which add up to `weight_sums`."""
         super().__init__()
-        self.weight, self.scale, self.bias = weight, scale, bias
-        self.weight_sums = weight.sum(1, dtype=torch.int32) * scale
+        self.weight, self.scale, self.bias, self.weight_sums = weight, scale, bias, weight_sums
         self._packed = torch.ops.onednn.qlinear_prepack(weight, None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
     def forward(self, x: Tensor) -> Tensor:
         tokens = x.flatten(0, -2).float()
-        low, high = tokens.amin(1, keepdim=True), tokens.amax(1, keepdim=True)
-        step = (high - low).clamp_(min=1e-6) / 254
-        zero = (0.5 - low / step).round_()  # It is a whole level, as most of what GELU gives is close to 0.
+        step, zero = _step_and_zero(tokens)
         # Converting to a signed byte is four times as fast as to an unsigned one. Flipping the top bit adds 128.
         levels = torch.addcmul(zero - 128, tokens, step.reciprocal()).round_().to(torch.int8)
         weight = (self._packed, self.scale, self._zeros, None)
@@ -43,9 +38,36 @@ class Int8Linear(nn.Module):
         return result.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else result
 
 
+class OnnxInt8Linear(nn.Module):
+    """The same integers and scales in ONNX Runtime's operators. It can be exported, but not run."""
+
+    def __init__(self, layer: Int8Linear) -> None:
+        super().__init__()
+        self.weight, self.scale = layer.weight.T.contiguous(), layer.scale
+        self.offsets = torch.stack([-layer.weight_sums, layer.bias])
+
+    def forward(self, x: Tensor) -> Tensor:
+        tokens, operator = x.flatten(0, -2), torch.onnx.ops.symbolic
+        step, zero = _step_and_zero(tokens)
+        quantising = (tokens, step[:, 0], zero[:, 0].byte())
+        levels = operator("QuantizeLinear", quantising, {"axis": 0}, dtype=torch.uint8, shape=tokens.shape)
+        factors, shape = (levels, self.weight, torch.tensor(1.0), self.scale), (len(tokens), len(self.scale))
+        sums = operator("com.microsoft::MatMulIntegerToFloat", factors, dtype=torch.float32, shape=shape, version=1)
+        # One small product takes the zero level out and adds the bias.
+        shares = F.pad(zero * step, (0, 1), value=1)
+        return torch.addmm(sums * step, shares, self.offsets).view(*x.shape[:-1], -1)
+
+
+def _step_and_zero(tokens: Tensor) -> tuple[Tensor, Tensor]:
+    """For each token, the size of one of its 256 levels, and the level of 0. Most of what GELU gives is close to 0."""
+    low, high = tokens.amin(1, keepdim=True).clamp(max=0), tokens.amax(1, keepdim=True).clamp(min=1e-6)
+    step = (high - low) / 254
+    return step, (0.5 - low / step).round()
+
+
 @torch.no_grad()
-def quantised_state(blocks: nn.ModuleList, calibrate: Callable[[], object]) -> dict[str, Tensor]:
-    """The blocks' norms and linear layers for `use_int8`. `calibrate` runs the blocks once on a typical picture."""
+def quantised_state(encoder: nn.Module, blocks: nn.ModuleList, calibrate: Callable[[], object]) -> dict[str, Tensor]:
+    """The encoder's tensors, with integers in these blocks. `calibrate` runs them once on a typical picture."""
     seen: dict[nn.Module, Tensor] = {}
     hooks = [
         layer.register_forward_hook(lambda norm, _, output: seen.update({norm: output.flatten(0, -2).float()}))
@@ -56,7 +78,7 @@ def quantised_state(blocks: nn.ModuleList, calibrate: Callable[[], object]) -> d
     for hook in hooks:
         hook.remove()
 
-    state = {}
+    state = {name: tensor.contiguous() for name, tensor in encoder.state_dict().items()}
     for index, block in enumerate(blocks):
         for name, norm_name in _LAYERS.items():
             weight, bias = (block.get_parameter(f"{name}.{part}").float() for part in ("weight", "bias"))
@@ -68,18 +90,19 @@ def quantised_state(blocks: nn.ModuleList, calibrate: Callable[[], object]) -> d
                 shrink = (
                     (seen[norm] - mean).abs().amax(0).clamp(min=1e-3) / weight.abs().amax(0).clamp(min=1e-6)
                 ).sqrt()
-                state[f"{index}.{norm_name}.weight"] = norm.get_parameter("weight") / shrink
-                state[f"{index}.{norm_name}.bias"] = (norm.get_parameter("bias") - mean) / shrink
+                state[f"blocks.{index}.{norm_name}.weight"] = norm.get_parameter("weight") / shrink
+                state[f"blocks.{index}.{norm_name}.bias"] = (norm.get_parameter("bias") - mean) / shrink
                 weight, bias = weight * shrink, bias + weight @ mean
             scale = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
-            parts = {"weight": (weight / scale[:, None]).round().to(torch.int8), "scale": scale, "bias": bias.clone()}
-            state |= {f"{index}.{name}.{part}": tensor for part, tensor in parts.items()}
+            levels = (weight / scale[:, None]).round().to(torch.int8)
+            parts = dict(zip(_PARTS, (levels, scale, bias.clone(), levels.sum(1) * scale), strict=True))
+            state |= {f"blocks.{index}.{name}.{part}": tensor for part, tensor in parts.items()}
     return state
 
 
-def use_int8(blocks: nn.ModuleList, state: dict[str, Tensor]) -> None:
-    for (index, block), (name, norm_name) in product(enumerate(blocks), _LAYERS.items()):
-        setattr(block, name, Int8Linear(*(state[f"{index}.{name}.{part}"] for part in ("weight", "scale", "bias"))))
-        if norm_name:
-            norm = {part: state[f"{index}.{norm_name}.{part}"] for part in ("weight", "bias")}
-            block.get_submodule(norm_name).load_state_dict(norm, assign=True)
+def load_state(encoder: nn.Module, state: dict[str, Tensor]) -> None:
+    """Like `load_state_dict`, but each linear layer whose weight comes as integers becomes an `Int8Linear`."""
+    floats = dict(state)
+    for layer in [name.removesuffix(".weight") for name, tensor in state.items() if tensor.dtype == torch.int8]:
+        encoder.set_submodule(layer, Int8Linear(*(floats.pop(f"{layer}.{part}") for part in _PARTS)))
+    encoder.load_state_dict(floats, assign=True)

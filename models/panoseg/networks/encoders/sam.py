@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from panoseg import hub
+from panoseg import cache, hub
 from panoseg.networks.encoders.relative_attention import relative_attention
 from panoseg.networks.encoders.vit import Block, EncoderSpec, PatchEmbedding, read_picture
 from panoseg.networks.weights import pretrained, renamed
@@ -119,6 +119,7 @@ class SamEncoder(nn.Module):
 
     def use_int8(self) -> None:
         """SAM keeps its floats: integers would move its logits by more than 2%."""
+        self.load_pretrained()
 
     def reuse_padding(self) -> None:
         """Compute only the rows that share a window with the picture from now on. The rest are cached on disk."""
@@ -126,7 +127,8 @@ class SamEncoder(nn.Module):
             return
         device = self.positions.device
         dtype = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else torch.float32
-        for name, tensor in hub.cached_tensors(f"{self.spec.repo}-padding-{dtype}", self._stand_in_padding).items():
+        entry = f"{self.spec.repo.partition('/')[2]}-padding-{dtype}"
+        for name, tensor in cache.tensors(entry, hub.revision(self.spec.repo), self._stand_in_padding).items():
             index, buffer = name.split(".")
             setattr(self.blocks[int(index)], buffer, tensor.to(device))
         self.rows = LIVE_ROWS

@@ -63,8 +63,14 @@ class SpatialAttention(nn.Module):
         return x * gates if torch.is_grad_enabled() else x.mul_(gates)
 
     def _window_sums(self, summary: Tensor, cell: int) -> Tensor:
-        """Each window is convolved on its own, with zeros past its edge."""
-        window = 2 * cell
-        windows = F.unfold(summary, window, stride=cell).transpose(1, 2)  # [N, windows, 2 window²]
-        scores = self.conv(windows.reshape(-1, 2, window, window)).float().view(*windows.shape[:2], window**2)
-        return F.fold(scores.transpose(1, 2), (summary.shape[2], summary.shape[3]), window, stride=cell)
+        """Each window is convolved on its own, with zeros past its edge. A cell adds up the windows that cover it."""
+        count, _, rows, columns = summary.shape
+        down, across = rows // cell, columns // cell
+        cells = summary.view(count, 2, down, cell, across, cell).permute(0, 2, 4, 1, 3, 5)  # [N, h, w, 2, cell, cell]
+        pairs = torch.cat([cells[:, :, :-1], cells[:, :, 1:]], dim=-1)
+        windows = torch.cat([pairs[:, :-1], pairs[:, 1:]], dim=-2)
+        scores = self.conv(windows.flatten(0, 2)).float().view(count, down - 1, across - 1, 2 * cell, 2 * cell)
+        # F.fold would do the rest, but ONNX Runtime cannot run its export on a GPU.
+        pairs = F.pad(scores[..., :cell, :], (0, 0) * 3 + (0, 1)) + F.pad(scores[..., cell:, :], (0, 0) * 3 + (1, 0))
+        cells = F.pad(pairs[..., :cell], (0, 0) * 2 + (0, 1)) + F.pad(pairs[..., cell:], (0, 0) * 2 + (1, 0))
+        return cells.transpose(2, 3).reshape(count, 1, rows, columns)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from panoseg import hub
 from panoseg.errors import ModelError
 
 PerStage = tuple[int, int, int, int]
@@ -44,7 +45,7 @@ class Backbone(nn.Module, ABC):
 
     def load_pretrained(self, repository: str) -> None:
         try:
-            pretrained = type(self.model).from_pretrained(repository)
+            pretrained = type(self.model).from_pretrained(repository, revision=hub.revision(repository))
         except OSError as error:
             raise ModelError(f"cannot get the backbone's weights from {repository}: {error}") from error
         self.model.load_state_dict(pretrained.state_dict())
