@@ -66,6 +66,13 @@ def test_folds_keep_each_site_whole_and_are_of_equal_size(tmp_path):
         split(folds=7)
 
 
+def test_a_manifests_case_and_spaces_do_not_part_a_site(folder):
+    sites = ["North", "north ", "NORTH", "annex", "annex"]
+    rows = [{"name": f"room{index}", "site": site, "split": " Train"} for index, site in enumerate(sites)]
+    (folder / "manifest.json").write_text(json.dumps([*rows, {"name": "not yet labelled"}]))
+    assert names(open_dataset(Data(root=folder, folds=2, fold=1)).held_out) == ["room0", "room1", "room2"]
+
+
 def test_litter_beside_the_images_is_ignored(folder):
     for name in (".DS_Store", "._room0.png", "Thumbs.db", "room0.xmp"):
         (folder / "rgb" / name).touch()

@@ -37,6 +37,7 @@ def test_overrides_beat_the_recipe_which_beats_what_it_extends(write):
     [
         ("[train]\nepoch = 3", "train.epoch is not a known key"),
         ("[optimiser]\nrate = 1", "optimiser is not a known key"),
+        ("[model]\nstart_from = ''", "model.start_from = ''"),
         ("[train]\nbatch = 0", "train.batch = 0"),
         ("[train]\nbatch = true", "train.batch = True"),
         ("[optimizer]\nname = 'sgd'", "optimizer.name = 'sgd'.*adamw"),
@@ -74,6 +75,12 @@ def test_each_fold_can_start_from_its_own_model():
         RECIPES / "indoor-fine.toml", ["data.hold_out=true", "data.folds=2", "model.start_from=a/{fold}"]
     )
     assert [run.model.start_from for run in recipe.runs()] == ["a/1", "a/2"]
+
+
+def test_class_names_match_however_they_are_typed_and_paths_stay_as_they_are(write):
+    text = "[data]\nroot = 'tu\u0308r'\nnew_classes = 'tu\u0308r, fire\u00a0door,'\n[model]\nstart_from = 'indoor'"
+    data = read_recipe(write(text)).data
+    assert (data.root.name, data.new_classes) == ("tu\u0308r", ("t\u00fcr", "fire door"))
 
 
 def show(recipe, *overrides):

@@ -11,7 +11,7 @@ from pydantic.v1.utils import deep_update
 
 from panoseg.errors import InputError
 from panoseg.options import Precision
-from panoseg_training.text import explain, read_text
+from panoseg_training.text import explain, read_text, tidy
 
 
 def _as_list(value: object) -> object:
@@ -31,6 +31,8 @@ Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+Name = Annotated[str, AfterValidator(tidy)]
+ModelName = Annotated[str, Field(min_length=1)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 DataKind = Literal["folder", "stanford2d3ds", "matterport3d"]
 # One number, or several spaced evenly over the run.
@@ -56,7 +58,7 @@ class Folder(Section):
 
 class Data(Folder):
     kind: DataKind = "folder"
-    new_classes: Annotated[tuple[str, ...], BeforeValidator(_as_names)] = ()
+    new_classes: Annotated[tuple[Name, ...], BeforeValidator(_as_names)] = ()
     folds: Annotated[int, Field(ge=2, strict=True)] | None = None
     fold: Count | None = None
     hold_out: bool = True
@@ -90,7 +92,7 @@ class MoreData(Folder):
 
     share: Annotated[float, Field(gt=0, lt=1, strict=True)]
     pictures: Literal["panoramas", "photos"] = "panoramas"
-    mapping: dict[str, Annotated[tuple[str, ...], BeforeValidator(_as_list)]] = {}
+    mapping: dict[Name, Annotated[tuple[Name, ...], BeforeValidator(_as_list)]] = {}
     variants: Count | None = None
 
 
@@ -100,8 +102,8 @@ class Model(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
 
     architecture: str = "panosamic"
-    start_from: str | None = None
-    depth_side_from: str | None = None
+    start_from: ModelName | None = None
+    depth_side_from: ModelName | None = None
 
 
 class Augment(Section):
@@ -113,7 +115,7 @@ class Augment(Section):
     caps: Share = 0
     tripods: Share = 0
     boards: Share = 0
-    paste: dict[str, Share] = {}
+    paste: dict[Name, Share] = {}
     permute_channels: bool = False
     scale: tuple[Positive, Positive] = (1, 1)
     crops: Count = 1

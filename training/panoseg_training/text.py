@@ -29,6 +29,11 @@ def read_json(path: Path, kind: type[T], *prefix: str) -> T:
         raise InputError(str(path), explain(error, *prefix)) from None
 
 
+def tidy(name: str) -> str:
+    """The same text for names that look the same, whatever their spaces and however their accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 def some(names: Collection[str]) -> str:
     """The first few of what may be many names."""
     shown = ", ".join(repr(name) for name in sorted(names)[:MOST_SHOWN])
@@ -45,7 +50,9 @@ def explain(error: ValidationError, *prefix: str) -> str:
             problems.append(f"{key} is not a known key")
         elif problem["type"] == "missing":
             problems.append(f"{key} is missing")
-        elif isinstance(problem["input"], dict) or not key:
+        elif problem["type"] == "json_invalid":
+            problems.append(cause)
+        elif isinstance(problem["input"], dict):
             problems.append(f"{key}: {cause}" if key else cause)
         else:
             problems.append(f"{key} = {problem['input']!r:.80}: {cause}")

@@ -1,16 +1,15 @@
 """Class names as users list them: in classes.txt, or with their colours in a label map."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from panoseg.errors import InputError
 from panoseg_training.datasets.dataset import UNLABELLED
-from panoseg_training.text import read_text
+from panoseg_training.text import read_text, tidy
 
 LAYOUT = "write one name per line and nothing else: the first line is class 0"
-MORE_THAN_A_NAME = re.compile(r"[,;\t]|^\d+[\s.:=)]|[:=]\s*\d+$|^[-*•]\s")
+MORE_THAN_A_NAME = re.compile(r"[,;\t]|^\d+[\s.:=)]|[:=]\s*\d+$|^[-*•]\s|^```")
 _COLOUR = r"[(\[]?(?P<colour>#[0-9a-fA-F]{6}|\d+[,;\s]+\d+[,;\s]+\d+)[)\]]?"
 # CVAT's "wall:128,0,0::", and CamVid's "128 0 0 wall".
 LABEL_MAP_LINES = (rf"(?P<name>.+?)[:=,;\s]+{_COLOUR}\s*(:.*|[,;]*)", rf"{_COLOUR}[:=,;\s]+(?P<name>.+)")
@@ -50,10 +49,6 @@ def _colour(text: str) -> int | None:
         return int(text[1:], 16)
     channels = [int(channel) for channel in re.findall(r"\d+", text)]
     return int.from_bytes(channels) if max(channels) < 256 else None
-
-
-def tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def check_classes(names: Sequence[str], source: str, least: int = 2) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from panoseg.errors import InputError
-from panoseg_training.datasets.classes import check_classes, read_classes, read_label_map, tidy
+from panoseg_training.datasets.classes import check_classes, read_classes, read_label_map
 from panoseg_training.datasets.coco import read_coco
 from panoseg_training.datasets.cvat import read_cvat
 from panoseg_training.datasets.dataset import UNLABELLED, Dataset, Entry, Legend
@@ -13,6 +13,7 @@ from panoseg_training.datasets.files import Pictures
 from panoseg_training.datasets.shapes import Drawing
 from panoseg_training.datasets.splits import split
 from panoseg_training.recipe import Data
+from panoseg_training.text import tidy
 
 # Where panoseg, CVAT and other tools put things, in the order in which they are looked for.
 LABELS = ("labels", "annotations.xml", "annotations/instances*.json", "SegmentationClass", "*annotations*.json")

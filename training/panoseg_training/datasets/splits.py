@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from panoseg.errors import InputError
 from panoseg_training.datasets.dataset import Entry
 from panoseg_training.recipe import Data
-from panoseg_training.text import read_json, some
+from panoseg_training.text import read_json, some, tidy
 
 # Without a split or folds, one part in this many is held out.
 DEFAULT_PARTS = 5
@@ -27,6 +27,12 @@ class Listing(BaseModel):
     name: str
     split: Literal["train", "val"] | None = None
     site: str | None = None
+
+    @field_validator("split", "site", mode="before")
+    @classmethod
+    def _ignore_case_and_spaces(cls, value: object) -> object:
+        """Otherwise "North" and "north " would be two sites, and could land on both sides of a split."""
+        return tidy(value).lower() or None if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _refuse_near_misses(self) -> Self:
