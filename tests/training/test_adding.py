@@ -119,6 +119,15 @@ def test_an_added_class_is_scored_against_everything_else(manual, radiators, tmp
     assert scores["iou"]["radiator"] > 50
 
 
+def test_held_out_photos_score_the_added_class(manual, start, radiators, tmp_path):
+    settings = [f"data.root={radiators}", f"model.start_from={start}", f"cache.folder={manual[0] / 'runs/features'}"]
+    settings += ["data.new_classes=radiator", "data.hold_out=true", "train.steps=40", f"output.folder={tmp_path}"]
+    fit(read_recipe(RECIPE, settings))
+    scores = json.loads((tmp_path / "validation.json").read_text())
+    assert list(scores["iou"]) == ["everything else", "radiator"]
+    assert scores["pixel_accuracy"] > 90
+
+
 def test_a_second_class_can_be_added_and_the_result_trained_on(manual, radiators, recipe_file, tmp_path):
     data = shutil.copytree(radiators, tmp_path / "data")
     (data / "annotations.xml").write_text((data / "annotations.xml").read_text().replace("door", "pipe"))

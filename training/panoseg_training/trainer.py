@@ -64,6 +64,8 @@ def plan_for(recipe: Recipe) -> Plan:
     """Opens the start model and the data of one run, and checks the recipe against both."""
     start = checkpoint.open_model(recipe.model.start_from) if recipe.model.start_from else None
     dataset = open_dataset(recipe.data, recipe.more_data, start.classes if start else ())
+    if not dataset.train:
+        raise InputError("data", "leaves no panorama to train on")
     return AddingPlan(recipe, dataset, start) if start and recipe.data.new_classes else Plan(recipe, dataset, start)
 
 
@@ -84,8 +86,6 @@ class Trainer:
     def __init__(self, recipe: Recipe, plan: Plan, runtime: Runtime) -> None:
         self.recipe, self.plan, self.runtime, self.config = recipe, plan, runtime, plan.config
         self.dataset = dataset = plan.training_data()
-        if not dataset.train:
-            raise InputError("data", "leaves no panorama to train on")
         if recipe.train.batch % distributed.processes():
             raise InputError("train.batch", f"must be a multiple of the {distributed.processes()} processes")
         self.device = device = runtime.device

@@ -28,6 +28,8 @@ def read_cvat(path: Path) -> tuple[list[str], list[Drawing]]:
     for image in root.findall("image"):
         try:
             size = int(image.attrib["height"]), int(image.attrib["width"])
+            if min(size) < 1:
+                raise ValueError("its width or height is 0")
             shapes = [_shape(element, size) for element in image if element.tag in AREAS]
             drawings.append(Drawing(image.attrib["name"], image.get("subset", ""), size, shapes))
         except (KeyError, ValueError, OverflowError) as error:

@@ -32,7 +32,7 @@ class Sample:
 
 
 def load_sample(entry: Entry, dataset: Dataset, size: tuple[int, int], modalities: int) -> Sample:
-    """Normals come from depth where there is no file for them, or its axes are unknown."""
+    """The entry at this size. Normals are derived from depth if they have no file, or one with unknown axes."""
     if not entry.is_panorama:
         return _load_photo(entry, dataset, size[0] // 2)
     if modalities > 1 and entry.depth is None:
@@ -69,7 +69,7 @@ def _load_photo(entry: Entry, dataset: Dataset, height: int) -> Sample:
 
 @contextmanager
 def naming(entry: Entry) -> Iterator[None]:
-    """Says which of many panoramas an error is about."""
+    """Adds the photo's path to an input error, so that the user knows which of many panoramas it is about."""
     try:
         yield
     except InputError as error:

@@ -22,7 +22,7 @@ def confusion(truth: NDArray[np.uint8], predicted: NDArray[np.uint8], classes: i
 
 
 class Scores(BaseModel):
-    """In percent. A class that no label holds has no IoU, and counts in neither mean."""
+    """Scores in percent. A class that no label holds has no IoU, and counts in neither mean."""
 
     miou: float
     macc: float

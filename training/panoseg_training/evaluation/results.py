@@ -26,7 +26,7 @@ class PanoramaScore(BaseModel):
 
 @dataclass(frozen=True)
 class Picture:
-    """A panorama at the report's size."""
+    """A panorama with its true and predicted labels, reduced to the size at which the report shows it."""
 
     score: PanoramaScore
     rgb: NDArray[np.uint8]
@@ -36,7 +36,7 @@ class Picture:
 
 class Labelling(Scores):
     edge_miou: dict[str, float] = Field(default_factory=dict)
-    """By ratio: the mIoU of the columns within ratio x W / 2 of the seam."""
+    """For each ratio, the mIoU of the columns within ratio x W / 2 of the seam."""
 
 
 class Fold(BaseModel):
@@ -49,7 +49,7 @@ class Fold(BaseModel):
     refined: Labelling | None
     rotations: list[PoseScore]
     panoramas: list[PanoramaScore]
-    """Worst first."""
+    """The worst come first."""
     worst: list[Picture] = Field(default=[], exclude=True)
 
     def figures(self) -> dict[str, float]:
@@ -73,7 +73,7 @@ class Evaluation(BaseModel):
     mean: dict[str, float]
     """Each figure's mean over the folds, as the papers report."""
     pooled: Scores
-    """From the sum of the folds' confusion matrices, without refinement."""
+    """The scores of all the folds' pixels together, without refinement."""
     folds: list[Fold]
 
     @classmethod

@@ -119,6 +119,7 @@ def _posed(segmenter: Segmenter, sample: Sample, pose: Pose) -> tuple[Job, NDArr
 def _score_level(
     scorer: Scorer, segmenter: Segmenter, ids: Array, name: str, sample: Sample, refine: bool
 ) -> Picture | None:
+    """Scores the panorama as it is, unrotated. Returns its picture for the report, unless nothing in it is labelled."""
     result = segmenter.segment(*_uploads(sample), depth_unit="m", pose=(0, 0), refine=refine)
     labellings = {"plain": ids[replace(result, proposals=None).grid_labels]}
     if refine:

@@ -15,7 +15,7 @@ class Target:
     model: str
     data: Data
     names: tuple[str, ...] | None = None
-    """What a run held out when it trained: files that were added since would move the split."""
+    """The panoramas that a run held out. They are named, because files that were added since would move the split."""
 
 
 def targets_of_run(path: Path) -> list[Target]:

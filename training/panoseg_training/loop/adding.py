@@ -47,7 +47,7 @@ class LayerAloneConfig(CompactConfig):
 
 
 class AddingPlan(Plan):
-    """It trains `LayerAlone`, and then puts that layer into the start model."""
+    """Trains only `LayerAlone`. `rest` is the new model without that layer's weights, which `model` fills in."""
 
     def __init__(self, recipe: Recipe, dataset: Dataset, start: Checkpoint) -> None:
         self.dataset, self.counts_as, new = dataset, {}, recipe.data.new_classes

@@ -17,7 +17,7 @@ PATIENCE = timedelta(hours=6)
 
 @contextmanager
 def process_group(device: str) -> Iterator[str]:
-    """Joins the group, if there is one, and gives this process's own device."""
+    """Joins the other processes, if there are any, and yields the name of this one's device."""
     if "LOCAL_RANK" not in os.environ or dist.is_initialized():
         yield device
         return
@@ -54,7 +54,7 @@ def gather(items: list[T]) -> list[T]:
 
 
 def total(local: Tensor) -> Tensor:
-    """The sum over processes. Its gradient is scaled up by their number, because DDP averages gradients."""
+    """The sum over processes. Its gradient is multiplied by their number, because PyTorch averages gradients."""
     if processes() == 1:
         return local
     summed = local.detach().clone()

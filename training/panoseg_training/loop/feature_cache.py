@@ -14,7 +14,7 @@ from panoseg.networks.encoders import Frozen
 def feature_path(folder: Path, frozen: Frozen, images: Tensor) -> Path:
     """The file for the network input `images` [M,3,H,W].
 
-    The name is a hash of the pixels, so it follows the size, the modalities, the depth settings and the augmentation.
+    Its name is a hash of the pixels, so it changes with the size, modalities, depth settings and augmentation.
     """
     encoder = frozen.encoder
     kind = f"{encoder.name}{'-padded' * encoder.padded}{'-squeezed' * encoder.squeezed}-views{frozen.views.count}"
@@ -25,7 +25,7 @@ def feature_path(folder: Path, frozen: Frozen, images: Tensor) -> Path:
 
 
 def write_features(features: Tensor, path: Path) -> None:
-    """Stores one panorama's features [V,M,4,h,w,C]."""
+    """Stores one panorama's features [views, modalities, feature maps, h, w, C]."""
     with atomic_path(path) as partial:
         save_file({"taps": features.to("cpu", torch.bfloat16).contiguous()}, partial)
 

@@ -1,4 +1,4 @@
-"""Cross-entropy (weighted, focal) and soft Jaccard, mixed on a schedule."""
+"""The loss: cross-entropy, which may be weighted or focal, plus soft Jaccard, in a mix that may change over a run."""
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ UNUSUAL = 0.2
 class LabelMeanings(nn.Module):
     """What each of the 256 label values says of the classes. One that stands for a group allows any of its members."""
 
-    likelihood: Tensor  # [256, K]: of the label, given each class
+    likelihood: Tensor  # [256, K]: how likely each label is for a pixel of each class
     usual: Tensor  # [256]: the class that the label counts as in scores, or UNLABELLED
 
     def __init__(self, dataset: Dataset) -> None:
@@ -32,12 +32,12 @@ class LabelMeanings(nn.Module):
         self.register_buffer("usual", usual)
 
     def class_pixels(self, labels: Tensor) -> Tensor:
-        """How many of these pixels each class has [K]."""
+        """How many of these pixels each class has [K]. A group's count for its usual member."""
         counts = torch.bincount(labels.flatten(), minlength=256)
         return torch.zeros_like(counts).index_add_(0, self.usual.cpu(), counts)[: self.likelihood.shape[1]]
 
     def weights(self, pixels: Tensor, power: float) -> Tensor:
-        """frequency^-power for each label [256]. A group weighs as its commonest member, and no label weighs 0."""
+        """Each label's weight [256], which is frequency^-power. A group has its commonest member's weight."""
         by_class = (pixels.clamp(min=1) / pixels.sum().clamp(min=1)).float() ** -power
         return torch.where(self.likelihood.cpu() > 0, by_class, torch.inf).amin(1).nan_to_num(posinf=0)
 
@@ -57,7 +57,7 @@ class SegmentationLoss(nn.Module):
         self.register_buffer("weights", meanings.weights(pixels, settings.class_weight_power))
 
     def forward(self, logits: Tensor, labels: Tensor, progress: float) -> Tensor:
-        """logits [B,K,H,W]; labels [B,H,W]; progress runs from 0 to 1."""
+        """Takes logits [B,K,H,W], labels [B,H,W], and the share of the run that is done."""
         labels = labels.flatten(1).long()  # [B,N]
         log_p = logits.float().flatten(2).log_softmax(1)  # [B,K,N]
         p, usual, known = log_p.exp(), self.meanings.usual[labels], labels != UNLABELLED

@@ -23,7 +23,7 @@ DERIVED = ("classes", "normal_axes", "added")
 
 
 class Plan:
-    """A network that is trained whole, from fresh weights or from those of the start model."""
+    """What one run trains on which data. Here the whole network is trained, afresh or from the start model."""
 
     def __init__(self, recipe: Recipe, dataset: Dataset, start: Checkpoint | None) -> None:
         self.dataset, self.start = dataset, start
@@ -44,6 +44,7 @@ class Plan:
         return self.dataset
 
     def build(self) -> Network:
+        """The network to train, with its starting weights."""
         network = self.config.build()
         if self.start:
             load_start(network, self.config, self.own_classes, self.start)
@@ -51,6 +52,7 @@ class Plan:
         return network
 
     def model(self, weights: dict[str, Tensor]) -> Checkpoint:
+        """The model to save, given the trained network's weights."""
         return Checkpoint(self.config, self.dataset.classes, weights, self.licence, self.depth_side, self.counts_as)
 
 
