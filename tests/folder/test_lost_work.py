@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-import panoseg
 from panoseg.options import Options
-from panoseg_service.folder import ledger
+from panoseg_service.folder import fingerprints, ledger
 from panoseg_service.folder.discovery import find_items
 from panoseg_service.folder.fingerprints import run_fingerprint
 from panoseg_service.folder.report import Report
@@ -138,10 +137,9 @@ def test_the_longest_name_that_has_room_for_a_result_works(segment):
     assert "too long" in output
 
 
-def test_results_follow_the_code(tiny_checkpoint, tmp_path, monkeypatch):
-    monkeypatch.setattr(panoseg, "__file__", str(tmp_path / "__init__.py"))
+def test_results_follow_the_code(tiny_checkpoint, monkeypatch):
     keys = set()
     for code in ("a = 1", "a = 2", "a = 1"):
-        (tmp_path / "module.py").write_text(code)
+        monkeypatch.setattr(fingerprints, "code_key", code.strip)
         keys.add(run_fingerprint(str(tiny_checkpoint), Options(), ModelSettings()))
     assert len(keys) == 2

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-import panoseg
 from panoseg import catalog
+from panoseg.cache import code_key
 from panoseg.options import Options
 from panoseg_service.settings import ModelSettings
 
@@ -14,10 +14,8 @@ def run_fingerprint(model: str, options: Options, settings: ModelSettings) -> st
     """Changes with the options, the model's files, or the library's code, whether or not its version does."""
     weights = catalog.locate(catalog.split_setting(model)[0])
     files = sorted(weights.iterdir()) if weights.is_dir() else [weights]
-    sources = sorted(Path(panoseg.__file__).parent.rglob("*.py"))
-    code = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     asked = options.model_dump(exclude={"model"})
-    return fingerprint(f"{code} {model} {asked} {settings.backend} {settings.precision}", files)
+    return fingerprint(f"{code_key()} {model} {asked} {settings.backend} {settings.precision}", files)
 
 
 def fingerprint(text: str, files: Iterable[Path]) -> str:
