@@ -79,6 +79,20 @@ def test_depth_separates_sofas_that_touch(second, count):
     assert sum(sofa.pixels for sofa in sofas) == 78 * 178
 
 
+def test_the_bundled_models_scores_are_calibrated_by_class_and_doubtful_parts_are_left_out():
+    logits = np.zeros((3, 64, 128), np.float32)
+    logits[0] = 3
+    for label, left, probability in (1, 10, 0.6), (2, 40, 0.6), (2, 80, 0.9):
+        logits[:, 20:40, left : left + 20] = np.log((1 - probability) / 2)
+        logits[label, 20:40, left : left + 20] = np.log(probability)
+    own = segmentation(logits=logits, classes=("wall", "door", "lamp"))
+    assert sorted(instance.score for instance in own.instances[1:]) == pytest.approx([0.6, 0.6, 0.9], abs=1e-3)
+    bundled = replace(own, model="indoor-fine")
+    [door], [lamp] = named(bundled, "door"), named(bundled, "lamp")
+    assert (door.score, lamp.score) == pytest.approx((0.77, 0.75), abs=0.01)
+    np.testing.assert_array_equal(bundled.labels, own.labels)
+
+
 def test_background_that_the_labels_spill_onto_is_not_a_second_object():
     result = scene(("table", (280, 380, 100, 200)), depth=depth_of((2, (280, 320, 100, 200))))
     assert len(named(result, "table")) == 1

@@ -56,14 +56,14 @@ class Rle(_Part):
 
 
 class Instance(_Part):
-    """One object or surface. Instances do not overlap, and one may lie across the seam."""
+    """One object or surface. Instances do not overlap, and one may lie across the seam, or be in several pieces."""
 
     id: int
     """Counted from 1, largest first."""
     label: str
     class_id: int
     score: float
-    """The mean probability of its class over its pixels."""
+    """The chance that it is of its class: its pixels' mean probability, which the `indoor` models calibrate."""
     rle: Rle
     bbox: tuple[int, int, int, int]
     """Left, top, width and height in pixels. Across the seam it is as wide as the image."""

@@ -14,7 +14,7 @@ from panoseg.outputs.frame import Frame
 from panoseg.outputs.layout import Layout
 from panoseg.outputs.regions import NO_LABEL
 from panoseg.outputs.schema import ClassSummary, Instance, Pose
-from panoseg.outputs.segments import Segments, find_segments
+from panoseg.outputs.segments import Segments, find_parts, find_segments
 from panoseg.outputs.selection import class_ids
 from panoseg.outputs.softmax import Softmax, softmax
 from panoseg.refine.vote import vote
@@ -114,7 +114,8 @@ class Segmentation:
 
     @cached_property
     def segments(self) -> Segments:
-        return find_segments(self.grid_labels, self.confidence, self.classes, self.proposals, self.panorama.depth)
+        parts, label_of = find_parts(self.grid_labels, self.classes, self.proposals, self.panorama.depth)
+        return find_segments(parts, label_of, self.confidence, self.model, self.classes)
 
     @cached_property
     def surface(self) -> Surface | None:

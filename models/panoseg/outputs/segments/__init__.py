@@ -11,7 +11,7 @@ from panoseg.outputs.regions import NO_LABEL, connected_regions
 from panoseg.outputs.segments.jumps import split_at_jumps
 from panoseg.outputs.segments.masks import objects_of_masks
 from panoseg.outputs.segments.pieces import join_pieces
-from panoseg.outputs.segments.scores import calibrated, countable, traits_of
+from panoseg.outputs.segments.scores import CALIBRATED_MODELS, LEAST_SCORE, assess, calibrated
 
 FIRST_INSTANCE = 256
 
@@ -20,7 +20,7 @@ FIRST_INSTANCE = 256
 class Segments:
     """Labels and instances in one map, so that they agree at any size.
 
-    An id below FIRST_INSTANCE is a label, on a speck or a sliver that is no instance. Instances follow, largest first.
+    An id below FIRST_INSTANCE is a label, on a scrap that is no instance. Instances follow, largest first.
     """
 
     ids: NDArray[np.uint16]
@@ -30,14 +30,15 @@ class Segments:
     """The score of each id that is an instance."""
 
 
-def find_segments(
-    labels: Bytes, confidence: Floats, classes: Sequence[str], proposals: Bools | None, depth: Floats | None
-) -> Segments:
-    parts, label_of = find_parts(labels, classes, proposals, depth)
-    traits = traits_of(parts, confidence)
-    scores = calibrated(traits)
-    counted = np.flatnonzero(countable(traits, scores) & (label_of[: len(scores)] != NO_LABEL))
-    ranked = counted[np.argsort(-traits.solid_angle[counted], kind="stable")]
+def find_segments(parts: Integers, label_of: Bytes, confidence: Floats, model: str, classes: Sequence[str]) -> Segments:
+    """Score the parts that `find_parts` gives, and make instances of those that can be counted."""
+    sizes, scores, countable = assess(parts, confidence)
+    label_of = label_of[: len(sizes)]
+    if model in CALIBRATED_MODELS:
+        scores = calibrated(scores, label_of, classes)
+        countable &= scores >= LEAST_SCORE
+    counted = np.flatnonzero(countable & (label_of != NO_LABEL))
+    ranked = counted[np.argsort(-sizes[counted], kind="stable")]
 
     id_of_part = label_of.astype(np.uint16)
     id_of_part[ranked] = FIRST_INSTANCE + np.arange(ranked.size)

@@ -1,7 +1,7 @@
 """Which parts are objects that can be counted, and how likely each is to be what its label says."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -11,33 +11,32 @@ from panoseg.outputs.arrays import Bools, Floats, Integers
 
 # A patch of 2° by 2°. The sphere holds about 10,000 of them, so the ids fit 16 bits.
 _LEAST_SOLID_ANGLE = math.radians(2) ** 2
-# A sliver is under 1° wide nearly everywhere.
+# A sliver is under 1° wide nearly everywhere: less than this share of it is half a degree from its edge.
 _LEAST_CORE = 0.1
 
+CALIBRATED_MODELS = ("indoor", "indoor-fine", "indoor-fast")
+LEAST_SCORE = 0.4
+"""The calibrated score below which a part is left out. With it, the counts of objects came closest to the labels'."""
+# What these models' log odds lack, by class. benchmarks/scores.py fits them, on buildings left out of training.
+_OFFSETS = {
+    "ceiling": 1.1, "floor": -0.3, "wall": 1.1, "door": 0.8, "window": 0.6, "beam": -0.7, "column": -0.5,
+    "board": -0.6, "shelf": 0.7, "bookcase": 0.7, "cabinet": 0.2, "chair": 0.4, "sofa": -0.2, "table": 0.2,
+    "counter": 0.2, "bed": 0.1, "stairs": -0.7, "mirror": -0.1, "screen": -0.2, "curtain": -0.2, "plant": 0.4,
+    "lamp": -1.1, "rug": -0.3, "appliance": -0.3, "clutter": -0.4, "person": 0.3, "tripod": -0.7,
+}  # fmt: skip
 
-class Traits(NamedTuple):
-    """By part."""
 
-    solid_angle: Floats
-    probability: Floats
-    """The mean over its pixels of the probability of its class."""
-    core: Floats
-    """The share of it that is at least half a degree from its edge."""
-
-
-def traits_of(parts: Integers, confidence: Floats) -> Traits:
+def assess(parts: Integers, confidence: Floats) -> tuple[Floats, Floats, Bools]:
+    """For each part: its solid angle, its mean `confidence`, and whether it is neither a speck nor a sliver."""
     weights = np.broadcast_to(solid_angles(parts.shape).numpy(), parts.shape)
-    reach = round(parts.shape[0] / 360)
-    edges = cv2.morphologyEx(parts.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((2 * reach + 1,) * 2, np.uint8))
-    sizes, probable, inner = (
-        np.bincount(parts.ravel(), (weights * one).ravel()) for one in (1, confidence, edges == 0)
-    )
-    return Traits(sizes.astype(float), probable / sizes.clip(1e-12), inner / sizes.clip(1e-12))
+    side = 2 * round(parts.shape[0] / 360) + 1
+    core = cv2.morphologyEx(parts.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8)) == 0
+    sizes, confident, inner = (np.bincount(parts.ravel(), (weights * one).ravel()) for one in (1, confidence, core))
+    substantial = (sizes >= _LEAST_SOLID_ANGLE) & (inner >= _LEAST_CORE * sizes)
+    return sizes.astype(float), confident / sizes.clip(1e-12), substantial
 
 
-def calibrated(traits: Traits) -> Floats:
-    return traits.probability
-
-
-def countable(traits: Traits, scores: Floats) -> Bools:
-    return (traits.solid_angle >= _LEAST_SOLID_ANGLE) & (traits.core >= _LEAST_CORE)
+def calibrated(probability: Floats, labels: Integers, classes: Sequence[str]) -> Floats:
+    """From parts' mean probabilities, the chance that over half of the pixels of each really are of its class."""
+    odds = np.exp([_OFFSETS.get(name, 0) for name in classes]).take(labels, mode="clip")
+    return np.asarray(odds * probability / (odds * probability + 1 - probability))
