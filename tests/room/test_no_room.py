@@ -78,3 +78,10 @@ def test_nonsense_gives_a_reason_or_a_valid_polygon(seed):
     blobs = cv2.resize(random.normal(0, 2 * seed, (8, 16, len(CLASSES))).astype(np.float32), (128, 64))
     room, warnings = survey_room(segmentation(logits=np.moveaxis(blobs, -1, 0), classes=CLASSES, camera_height=1))
     assert is_simple(np.array(room.outline_m) @ (1, 1j)) and room.floor_area_m2 > 0 if room else warnings
+
+
+def test_a_room_that_is_mostly_hidden_is_remarked_on():
+    cupboards = [("sofa", *wall[1:]) for wall in walls([(0.9 * x, 0.9 * y) for x, y in BOX])[:3]]
+    result = surveyed(walls(BOX) + cupboards)
+    assert result.room.seen < 0.5
+    assert any("shows only" in warning for warning in result.warnings)

@@ -40,21 +40,25 @@ class _Slab(NamedTuple):
     """The parts of a wall."""
     loose: dict[Role, float]
     """What may be part of a wall, or may stand in front of one."""
-    leak: float
-    """How much it counts that the slab is seen far beyond a wall. The floor is, through every doorway."""
+    most_loose: float
+    """The most degrees of a column that loose things count for. Else a tall cupboard would be taken for a wall."""
+    most_leak: float
+    """The most that it costs if the slab is seen beyond a wall. The floor is, through every doorway."""
 
 
 _CEILING = _Slab(
     Role.CEILING,
     firm={Role.WALL: 1, Role.DOOR: 1, Role.WINDOW: 1, Role.ON_WALL: 1},
     loose={Role.COLUMN: 0.03, Role.OBJECT: 0.1},
-    leak=1,
+    most_loose=0.5,
+    most_leak=math.inf,
 )
 _FLOOR = _Slab(
     Role.FLOOR,
     firm={Role.WALL: 1, Role.WINDOW: 1},
     loose={Role.DOOR: 0.8, Role.ON_WALL: 0.4},
-    leak=0.35,
+    most_loose=math.inf,
+    most_leak=1.15,
 )
 
 
@@ -105,7 +109,7 @@ def _degrees_before(probability: Floats) -> Floats:
 def _boundary(probabilities: Floats, edges: Floats, slab: _Slab) -> tuple[Floats, Bools]:
     """The cost that the slab ends at each distance, and whether it is seen to. Rows run from a pole to the horizon."""
     own, firm, loose = probabilities[slab.role], _blend(probabilities, slab.firm), _blend(probabilities, slab.loose)
-    firm_before, loose_before = _degrees_before(firm), _degrees_before(loose)
+    firm_before, loose_before = _degrees_before(firm), _degrees_before(loose).clip(max=slab.most_loose)
     # What lies past a stretch of wall is probably in the next room.
     own_after = _degrees_before((own * (0.3 + 0.7 * np.exp(-firm_before / 5)))[::-1])[::-1]
     wrong = firm_before + loose_before + own_after
@@ -114,8 +118,9 @@ def _boundary(probabilities: Floats, edges: Floats, slab: _Slab) -> tuple[Floats
     # The logarithm keeps a few columns that are far out from outvoting many that agree.
     cost = np.log1p(excess / _TOLERANCE_DEGREES)
     # A gross error counts in full only if nothing, such as a doorway or an open door, could explain it.
-    firmness = np.where(rows[:, None] < best, np.float32(slab.leak), (firm_excess / (excess + 1e-6)).clip(_LOOSE, 1))
-    cost -= (1 - firmness) * np.maximum(cost - _GROSS, 0)
+    firmness = (firm_excess / (excess + 1e-6)).clip(_LOOSE, 1)
+    too_far = cost - (1 - firmness) * np.maximum(cost - _GROSS, 0)
+    cost = np.where(rows[:, None] < best, cost.clip(max=slab.most_leak), too_far)
 
     reach = 7
     own_near, wall_near = (cv2.blur(plane, (1, reach)) for plane in (own, firm + loose))

@@ -15,6 +15,8 @@ _LEVELS = 128
 _LEAST_CONTRAST = 16
 # These sizes are in camera heights, so that a wrong camera height changes the scale and nothing else.
 _LEAST_DOOR_WIDTH, _LEAST_DOOR_TOP, _LEAST_WINDOW, _LEAF = 0.3, 0.9, 0.18, 0.9
+# Farther away than this, the floor just beyond a wall is too few pixels to tell of a doorway.
+_FARTHEST_DOORWAY = 5
 
 
 class Gap(NamedTuple):
@@ -50,6 +52,7 @@ def find_gaps(corners: Points, height: float, ids: Integers, roles: Bytes, grey:
     # A door that stands open reaches down in front of the wall. In a doorway, the floor runs on behind the wall.
     in_front = (on_floor(np.array([-0.3, -0.35])) == Role.DOOR).all(axis=0)
     through = (on_floor(np.linspace(0.15, 0.6, 6)) == Role.FLOOR).mean(axis=0) > 0.8
+    through &= sight.distance < _FARTHEST_DOORWAY
     # Beside a doorway, a door that is even a little in front of the wall has been swung back against it.
     points = towards(ALL_YAWS) * sight.distance
     beside_doorway = (np.abs(points[:, None] - points[through][::4]) < _LEAF).any(axis=1)

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 # Beyond this many camera heights, one row of the picture moves a wall by more than a tenth of its distance.
 _FARTHEST = 16
-_LEAST_SEEN = 0.15
+# With less of the outline seen than the first share there is no room, and below the second it is remarked on.
+_LEAST_SEEN, _WELL_SEEN = 0.15, 0.5
 # A doubt about the headroom is a doubt about every length. From the first share it is remarked on, and from the second
 # there is no room.
 _SOME_DOUBT, _MOST_DOUBT = 0.08, 0.28
@@ -144,6 +145,8 @@ def _opening(gap: Gap, metres: float) -> Opening:
 def _warnings(room: Room, doubt: float, given: float | None) -> Iterator[str]:
     if doubt > _SOME_DOUBT:
         yield f"room: the foot or the top of nearly every wall is hidden, so its sizes may be off by {doubt:.0%}"
+    if room.seen < _WELL_SEEN:
+        yield f"room: the photo shows only {room.seen:.0%} of its outline, so check the plan against it"
     doors = [opening.top_m for opening in room.openings if opening.label == "door"]
     if room.scale == "depth" and given and abs(given / room.camera_height_m - 1) > 0.1:
         found = f"the depth puts the lens {room.camera_height_m:.2f} m above the floor, not {given:g} m"

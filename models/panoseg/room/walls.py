@@ -23,6 +23,8 @@ _WIDEST_DOOR = 0.8
 _MOST_PIECES, _LEAST_SLANT = 4, math.radians(5)
 # Fits whose costs differ by less than this cannot be told apart.
 _AS_GOOD = 2.0
+# Furniture mostly stands against the walls, so of the rooms that could be behind it, the smaller are likelier.
+_SNUG = 20.0
 
 
 class Fit(NamedTuple):
@@ -74,7 +76,9 @@ def _exact_headroom(evidence: Evidence, walls: list[Wall], rough: float) -> tupl
         foot, top = _summed(evidence.foot, wall, moves), _summed(evidence.top, wall, reach - shift)
         total += (foot + top[moves - lifts[:, None] - reach[0]]).min(axis=1)
     doubt = np.ptp(lifts[total < total.min() + _AS_GOOD]) * STEP / 2
-    return float(headrooms[np.argmin(total + _prior(headrooms))]), float(doubt)
+    # Where many headrooms fit about as well, their weighted mean is a safer guess than the best of them.
+    total += _prior(headrooms) + _SNUG * np.log(headrooms)
+    return float(np.average(headrooms, weights=np.exp((total.min() - total) / _AS_GOOD))), float(doubt)
 
 
 def _summed(table: Floats, wall: Wall, moves: Integers) -> Floats:
