@@ -19,20 +19,54 @@ MATTERPORT3D_CLASSES = (
     *("wall", "floor", "chair", "door", "table", "picture", "furniture", "objects", "window", "sofa"),
     *("bed", "sink", "stairs", "ceiling", "toilet", "mirror", "shower", "bathtub", "counter", "shelving"),
 )
+# The classes of `indoor-fine`, each with the class of `indoor` that it counts as.
+COUNTS_AS = {
+    **{name: name for name in ("ceiling", "floor", "wall", "door", "window", "beam", "column", "board")},
+    "shelf": "bookcase",
+    "cabinet": "bookcase",
+    "chair": "chair",
+    "sofa": "sofa",
+    "table": "table",
+    "counter": "table",
+    **dict.fromkeys(("bed", "stairs", "picture", "mirror", "screen", "curtain", "plant", "lamp"), "clutter"),
+    "rug": "floor",
+    **dict.fromkeys(("appliance", "sanitary", "clutter", "person", "tripod"), "clutter"),
+    **dict.fromkeys(("toilet", "sink", "bathtub", "refrigerator", "outdoors"), "clutter"),
+}
+FINE_CLASSES = tuple(COUNTS_AS)
+DEFAULT_SERVED = ("indoor", "indoor-fine", "indoor-fast")
 
 
 @dataclass(frozen=True)
 class Entry:
     description: str
     licence: str
-    # For a set of released heads over one encoder: the RGB, RGB-D and RGB-D-N ones.
+    classes: tuple[str, ...] = STANFORD2D3DS_CLASSES
+    weights: str = ""
+    """The bundled file. Its network has the fine classes, which are folded into `classes`."""
+    views: int = 2
     heads: tuple[str, ...] = ()
+    """For a set of released heads over one encoder: the RGB, RGB-D and RGB-D-N ones."""
 
 
 MODELS = {
-    "indoor": Entry("13 classes from RGB, RGB-D or RGB-D-N: a narrow PanoSAMic head on DINOv2-base", "Apache-2.0"),
-    "indoor-sam": Entry("The same on SAM ViT-B: less accurate, but refinement reuses its encoder", "Apache-2.0"),
-    "indoor-fine": Entry("26 classes from RGB, with beds, stairs, screens, plants and more", "Apache-2.0"),
+    "indoor": Entry("13 classes from RGB or RGB-D, on DINOv2-base", "Apache-2.0", weights="indoor"),
+    "indoor-fine": Entry(
+        "The same network with all its 33 classes, such as people, tripods, beds and stairs",
+        "Apache-2.0",
+        FINE_CLASSES,
+        weights="indoor",
+    ),
+    "indoor-fast": Entry(
+        "indoor-fine from one view, in half the time, for video and robots",
+        "Apache-2.0",
+        FINE_CLASSES,
+        "indoor",
+        views=1,
+    ),
+    "indoor-sam": Entry(
+        "13 classes on SAM ViT-B: less accurate, but refinement reuses its encoder", "Apache-2.0", weights="indoor-sam"
+    ),
     "stanford2d3ds-vith": Entry(
         "13 classes from RGB, RGB-D or RGB-D-N: the PanoSAMic authors' fold-1 heads on SAM ViT-H (non-commercial)",
         RELEASED_LICENCE,
@@ -79,7 +113,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
 
     name = heads_of(os.fspath(model))[0]
     if name in MODELS:
-        return BUNDLED / f"{name}.safetensors"
+        return BUNDLED / f"{MODELS[name].weights}.safetensors"
     path = Path(name).expanduser()
     if (path / "model.safetensors").is_file():
         return path / "model.safetensors"

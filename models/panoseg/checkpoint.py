@@ -133,6 +133,11 @@ def open_model(model: str) -> Checkpoint:
     """The checkpoint behind a name or path, with the depth threshold that the name may end in."""
     name, threshold = catalog.split_setting(model)
     found = read(catalog.locate(name))
+    if (entry := catalog.MODELS.get(name)) and entry.weights:
+        counts_as = {} if entry.classes == found.classes else catalog.COUNTS_AS
+        found = replace(
+            found, config=found.config.changed(views=entry.views), classes=entry.classes, counts_as=counts_as
+        )
     if threshold is None:
         return found
     reader = found.depth_side or found
