@@ -21,7 +21,7 @@ import panoseg
 from harness import report
 from panoseg.outputs import render
 
-DEGREES = (24, 4, 16, 6, 12, 8)
+DEGREES = (32, 8, 24, 12, 16, 6)
 PER_ROOM = 18
 WIDTH = 2048
 

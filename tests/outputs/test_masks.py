@@ -111,7 +111,7 @@ def test_a_blur_removes_detail_in_proportion_to_the_person_and_with_a_margin(yaw
 
 def test_a_blur_covers_what_may_be_a_person():
     logits = np.zeros((3, 512, 1024), np.float32)
-    logits[0] = np.where(box(200, 300, 200, 300), 0.5, 6)
+    logits[0] = np.where(box(200, 300, 200, 300), 2.8, 6)
     result = segmentation(logits=logits, classes=CLASSES, photo=noisy_photo())
     assert not result.mask("person").any()
     assert np.abs(np.diff(written(result, "blur")[200:300, 200:300, 0].astype(int))).mean() < 1

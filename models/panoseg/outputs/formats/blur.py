@@ -17,7 +17,9 @@ from panoseg.outputs.segmentation import Segmentation
 from panoseg.outputs.selection import class_ids
 
 # It is better to cover too much, so a pixel is covered at this probability even if another class is likelier.
+# A small person often gets only a few percent, which little else in a room does.
 _LEAST_PROBABILITY = 0.15
+_LEAST_FOR_A_PERSON = 0.04
 _MARGIN_DEGREES = 1.5
 _FADE_DEGREES = 1
 # The Gaussian's deviation: a share of the largest region's size, so that a face is lost however near it is.
@@ -31,7 +33,9 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     chosen, placement = class_ids(options.classes or (), result.classes), result.panorama.placement
     frame = Frame.fitted(placement, placement.size, jpeg_width(result, options.max_width))
     small = result.layout(result.grid_labels.shape[1])
-    covered = small.mask(chosen) | small.frame.look_up(result.probability(chosen) >= _LEAST_PROBABILITY)
+    people = [label for label in chosen if result.classes[label].casefold() == "person"]
+    likely = (result.probability(chosen) >= _LEAST_PROBABILITY) | (result.probability(people) >= _LEAST_FOR_A_PERSON)
+    covered = small.mask(chosen) | small.frame.look_up(likely)
     photo = result.panorama.photo(frame.size)
     if covered.any():
         outer = _MARGIN_DEGREES + _FADE_DEGREES
