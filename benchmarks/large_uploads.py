@@ -37,7 +37,9 @@ def main(model: str = "indoor") -> None:
 
         def post(format: str) -> httpx.Response:
             fields = {"format": format, "classes": "door,chair"}
-            return httpx.post(f"{server.url}/segment", files={"rgb": upload}, data=fields, timeout=3600)
+            response = httpx.post(f"{server.url}/segment", files={"rgb": upload}, data=fields, timeout=3600)
+            print(format, response.status_code, response.headers.get("server-timing") or response.text, flush=True)
+            return response
 
         idle = process.memory_info().rss / 1e6
         statuses = [response.status_code for response in pool.map(post, FORMATS)]

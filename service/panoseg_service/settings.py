@@ -6,7 +6,8 @@ from pydantic import BaseModel, BeforeValidator, Field, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 import panoseg
-from panoseg.options import DEFAULT_MODEL, MAX_MEGABYTES, MAX_MEGAPIXELS, BackendName, Precision
+from panoseg.catalog import DEFAULT_SERVED
+from panoseg.options import MAX_MEGABYTES, MAX_MEGAPIXELS, BackendName, Precision
 
 
 def _split_commas(value: object) -> object:
@@ -41,7 +42,7 @@ class Settings(BaseSettings, ModelSettings):
     # Compose passes an unset variable on as an empty one.
     model_config = SettingsConfigDict(env_prefix="PANOSEG_", env_ignore_empty=True, frozen=True)
 
-    model: CommaList = Field(default=[DEFAULT_MODEL], min_length=1)
+    model: CommaList = Field(default=list(DEFAULT_SERVED), min_length=1)
     """A model's name or path. Repeat it to serve several; the first is the default."""
     host: str = "127.0.0.1"
     """The address to listen on."""

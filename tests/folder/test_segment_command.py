@@ -250,7 +250,12 @@ def test_label_studio_gets_one_file_of_tasks_and_its_config(segment):
 
 @pytest.mark.parametrize(
     ("arguments", "model"),
-    [([], "indoor"), (["--classes", "door"], "indoor"), (["--classes", "door,bed"], "indoor-fine")],
+    [
+        ([], "indoor"),
+        (["--format", "blur"], "indoor-fine"),
+        (["--classes", "door"], "indoor"),
+        (["--classes", "door,bed"], "indoor-fine"),
+    ],
 )
 def test_the_classes_choose_the_model(site, monkeypatch, arguments, model):
     def load(settings, name):

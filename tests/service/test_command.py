@@ -37,6 +37,8 @@ def test_an_option_overrides_its_variable(monkeypatch):
     env = {"PANOSEG_MODEL": "a, b", "PANOSEG_PORT": "1", "PANOSEG_REFINE": "false", "PANOSEG_API_KEY": ""}
     CliRunner().invoke(cli.app, ["serve", "--port", "2"], env=env)
     assert started == [Settings(model=["a", "b"], port=2, refine=False, host="127.0.0.1", api_key=None)]
+    CliRunner().invoke(cli.app, ["serve"])
+    assert started[1].model == ["indoor", "indoor-fine", "indoor-fast"]
     refused = CliRunner().invoke(cli.app, ["serve"], env={"PANOSEG_MAX_QUEUE": "0"})
     assert refused.exit_code == 2
     assert "PANOSEG_MAX_QUEUE" in refused.output

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from panoseg import catalog, checkpoint, outputs
+from panoseg import catalog, outputs
 from panoseg.errors import DeviceError, InputError, ModelError
 from panoseg.inputs import parse_depth_unit
 from panoseg.inputs.levelling import bundled_finder
-from panoseg.options import DEFAULT_MODEL, Options
+from panoseg.options import Options
 from panoseg_service.batcher import Batcher, Task
 from panoseg_service.folder import sets
 from panoseg_service.folder.discovery import Item
@@ -35,7 +35,7 @@ class _Photo:
 class Run:
     def __init__(self, out: Path, options: Options, settings: ModelSettings, has_depth: bool) -> None:
         """Raises for a wrong option, as far as that shows without the model, and before anything is written."""
-        bundled = {name: checkpoint.read(catalog.locate(name)).classes for name in (DEFAULT_MODEL, "indoor-fine")}
+        bundled = {name: catalog.MODELS[name].classes for name in catalog.DEFAULT_SERVED}
         self._out, self._options, self._settings, self._has_depth = out, options, settings, has_depth
         self._model = choose_model(options, bundled)
         self._suffix = outputs.FORMATS[options.format].suffix
