@@ -66,12 +66,12 @@ def entry(name: str, made_from: str, write: Callable[[Path], object]) -> Path:
 
 
 def tensors(name: str, made_from: str, make: "Callable[[], dict[str, Tensor]]") -> "dict[str, Tensor]":
-    """What `make` gives, as an entry that also depends on the encoders' code. It works without a disk too."""
+    """What `make` gives, as an entry that also depends on the encoders' code and on the picture that tunes them."""
     from safetensors.torch import load_file, save
 
     make = functools.cache(make)
     try:
-        made_from += code_key("networks/encoders/*.*")
+        made_from += code_key("networks/encoders/*.py") + code_key("bundled/sample.jpg")
         return load_file(entry(name, made_from, lambda path: path.write_bytes(save(make()))))
     except OSError as error:
         logger.warning("Cannot keep %s for the next start (%s). Set PANOSEG_CACHE to a writable folder.", name, error)

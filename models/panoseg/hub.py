@@ -29,7 +29,7 @@ def download(repo: str, filename: str = "model.safetensors") -> Path:
 
     Where no commit is fixed, or the hub cannot be reached, the newest copy from any commit will do.
     """
-    from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub import constants
 
     snapshots = Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}", "snapshots")
     copies = {commit.name: commit / filename for commit in snapshots.glob("*") if (commit / filename).exists()}
@@ -37,6 +37,8 @@ def download(repo: str, filename: str = "model.safetensors") -> Path:
     damaged = [path for path in copies.values() if path not in sound]
     if usable := [path for path in sound if repo not in _COMMITS or path == copies.get(_COMMITS[repo])]:
         return usable[-1]
+    from huggingface_hub import hf_hub_download  # Unlike the constants, this is slow to import.
+
     try:
         return Path(hf_hub_download(repo, filename, revision=revision(repo), force_download=bool(damaged)))
     except Exception as error:  # The hub's errors and its HTTP library's share no base class.

@@ -69,10 +69,11 @@ def test_an_edit_to_the_library_changes_the_key(tmp_path, monkeypatch):
     assert len(keys) == 2
 
 
-def test_a_second_start_on_a_cpu_imports_neither_the_compiler_nor_the_hub(tiny_segmenter, tiny_checkpoint):
-    program = f"import panoseg, sys; panoseg.load({str(tiny_checkpoint)!r}, device='cpu'); print(*sys.modules)"
+def test_a_second_start_on_a_cpu_imports_neither_the_compiler_nor_the_hub(tiny_segmenter, tiny_checkpoint, room):
+    request = f"panoseg.load({str(tiny_checkpoint)!r}, device='cpu').segment({str(room / 'rgb.png')!r})"
+    tiny_segmenter.segment(room / "rgb.png")
+    program = f"import panoseg, sys; {request}; print(*sys.modules)"
     imported = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert "torch._dynamo" not in imported
-    assert ("huggingface_hub" in imported) == (tiny_segmenter.precision != "int8")
+    assert not {"torch._dynamo", "huggingface_hub.file_download"} & set(imported)

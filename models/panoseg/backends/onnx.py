@@ -39,9 +39,8 @@ class Graph:
         tensors = dict(zip(self.shapes, (tensor.contiguous() for tensor in inputs), strict=True)) | outputs
         if self.runtime.on_gpu:  # The session has a stream of its own.
             torch.cuda.synchronize(device)
-        for members in zip(
-            *(x.split(1 if self.shapes["images"][0] == 1 else count) for x in tensors.values()), strict=True
-        ):
+        step = 1 if self.shapes["images"][0] == 1 else count
+        for members in zip(*(tensor.split(step) for tensor in tensors.values()), strict=True):
             binding = self.session.io_binding()
             for name, tensor in zip(tensors, members, strict=True):
                 bind = binding.bind_output if name in outputs else binding.bind_input
@@ -67,7 +66,7 @@ class OnnxBackend:
         self.encoder: Callable[[Tensor], list[Tensor]] | None = encoder.listed if encoder else None
         # A graph has no 16-bit floats, whatever was asked for.
         self.precision = "fp32-tuned" if frozen and frozen.encoder.padded else "fp32"
-        if encoder and runtime.precision_of(self.config) == "int8":
+        if frozen and encoder and runtime.int8_for(frozen.encoder):
             self.precision = "int8"
         elif frozen and not encoder and "taps" in graphs[0].shapes:
             self.encoder, self.precision = frozen_encoder(frozen.encoder, runtime), runtime.precision_of(self.config)
@@ -105,16 +104,16 @@ def open_checkpoint(source: Checkpoint, name: str, runtime: Runtime) -> OnnxBack
     graphs, frozen = [Graph(path, runtime) for path in sorted(folder.glob("*.onnx"))], source.config.frozen
     if not frozen or frozen.encoder.padded:  # PyTorch runs the released heads' SAM in less memory.
         return OnnxBackend(source, graphs, runtime)
-    int8 = runtime.precision_of(source.config) == "int8"
-    return OnnxBackend(source, graphs, runtime, _shared_encoder(frozen.encoder, int8, runtime))
+    return OnnxBackend(source, graphs, runtime, _shared_encoder(frozen.encoder, runtime))
 
 
 _encoders: WeakValueDictionary[object, Graph] = WeakValueDictionary()
 
 
-def _shared_encoder(config: EncoderConfig, int8: bool, runtime: Runtime) -> Graph:
+def _shared_encoder(config: EncoderConfig, runtime: Runtime) -> Graph:
     graph = _encoders.get((config, runtime))
     if graph is None:
+        int8 = runtime.int8_for(config)
         name = f"{config.name}-{config.size[1]}{'-squeezed' * config.squeezed}{'-int8' * int8}"
         folder = _cached(name, repr(config), partial(export.write_encoder, config, int8))
         graph = _encoders[config, runtime] = Graph(folder / export.GRAPH, runtime)

@@ -24,7 +24,7 @@ def frozen_encoder(config: EncoderConfig, runtime: Runtime) -> Encoder:
     """The encoder with its pretrained weights. All the models that are alive share one copy."""
     encoder = _encoders.get((config, runtime))
     if encoder is None:
-        encoder = config.load(runtime.int8)
+        encoder = config.load(runtime.int8_for(config))
         for layer in encoder.modules():
             if isinstance(layer, nn.Linear):  # Autocast would otherwise convert these weights on every call.
                 layer.to(runtime.dtype)

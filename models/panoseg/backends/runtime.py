@@ -11,6 +11,7 @@ from torch import Tensor
 
 from panoseg.errors import DeviceError
 from panoseg.networks import Config
+from panoseg.networks.encoders import EncoderConfig
 from panoseg.options import Precision
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -23,8 +24,8 @@ logger = logging.getLogger(__name__)
 class Runtime:
     device: torch.device
     dtype: torch.dtype  # of matrix products; residuals and norms are always float32
-    exact: bool  # whether every row of SAM's padding is computed
-    int8: bool = False  # whether DINOv2's linear layers multiply integers
+    exact: bool  # whether SAM takes no shortcuts, in its padding or its prompts
+    int8: bool = False  # whether an encoder's linear layers may multiply integers
 
     @classmethod
     def choose(cls, device: str = "auto", precision: Precision = "auto") -> "Runtime":
@@ -42,7 +43,7 @@ class Runtime:
 
     @property
     def images_per_pass(self) -> int | None:
-        """Through an encoder. One image already fills a CPU, and more only push its activations out of the cache."""
+        """How many images an encoder takes at once. One already fills a CPU, and more only overflow its caches."""
         return None if self.on_gpu else 1
 
     @property
@@ -50,8 +51,12 @@ class Runtime:
         name = next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
         return "fp32-tuned" if name == "fp32" and not self.exact else name
 
+    def int8_for(self, encoder: EncoderConfig) -> bool:
+        """The small heads on SAM, which see no padding, learnt from its floats."""
+        return self.int8 and (encoder.padded or not encoder.spec.is_sam)
+
     def precision_of(self, config: Config) -> str:
-        return "int8" if self.int8 and config.frozen and not config.frozen.encoder.spec.is_sam else self.precision
+        return "int8" if config.frozen and self.int8_for(config.frozen.encoder) else self.precision
 
     @contextmanager
     def computing(self) -> Iterator[None]:

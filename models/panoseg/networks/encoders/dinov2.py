@@ -78,7 +78,7 @@ class DinoEncoder(nn.Module):
         def quantise() -> dict[str, Tensor]:
             self.load_pretrained()
             picture = read_picture(catalog.BUNDLED / "sample.jpg", CALIBRATION_SIZE)
-            return int8.quantised_state(self, self.blocks, partial(self, picture))
+            return int8.quantised_state(self, partial(self, picture))
 
         state = cache.tensors(f"{self.spec.repo.partition('/')[2]}-int8", hub.revision(self.spec.repo), quantise)
         int8.load_state(self, state | {"positions": _resized(state["learnt_positions"], self.grid)})

@@ -5,10 +5,13 @@ Each token and each output channel has a scale of its own. Weights keep 7 bits, 
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from panoseg.networks.encoders.vit import Block
 
 _LARGEST_WEIGHT = 63
 _PARTS = ("weight", "scale", "bias", "weight_sums")
@@ -66,20 +69,21 @@ def _step_and_zero(tokens: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def quantised_state(encoder: nn.Module, blocks: nn.ModuleList, calibrate: Callable[[], object]) -> dict[str, Tensor]:
-    """The encoder's tensors, with integers in these blocks. `calibrate` runs them once on a typical picture."""
+def quantised_state(module: nn.Module, calibrate: Callable[[], object]) -> dict[str, Tensor]:
+    """The tensors of an encoder or block, with integers in every block. `calibrate` runs it on a typical picture."""
     seen: dict[nn.Module, Tensor] = {}
     hooks = [
         layer.register_forward_hook(lambda norm, _, output: seen.update({norm: output.flatten(0, -2).float()}))
-        for layer in blocks.modules()
+        for layer in module.modules()
         if isinstance(layer, nn.LayerNorm)
     ]
     calibrate()
     for hook in hooks:
         hook.remove()
 
-    state = {name: tensor.contiguous() for name, tensor in encoder.state_dict().items()}
-    for index, block in enumerate(blocks):
+    state = {name: tensor.contiguous() for name, tensor in module.state_dict().items()}
+    blocks = {f"{name}.".lstrip("."): block for name, block in module.named_modules() if isinstance(block, Block)}
+    for prefix, block in blocks.items():
         for name, norm_name in _LAYERS.items():
             weight, bias = (block.get_parameter(f"{name}.{part}").float() for part in ("weight", "bias"))
             if norm_name:
@@ -90,19 +94,45 @@ def quantised_state(encoder: nn.Module, blocks: nn.ModuleList, calibrate: Callab
                 shrink = (
                     (seen[norm] - mean).abs().amax(0).clamp(min=1e-3) / weight.abs().amax(0).clamp(min=1e-6)
                 ).sqrt()
-                state[f"blocks.{index}.{norm_name}.weight"] = norm.get_parameter("weight") / shrink
-                state[f"blocks.{index}.{norm_name}.bias"] = (norm.get_parameter("bias") - mean) / shrink
+                state[f"{prefix}{norm_name}.weight"] = norm.get_parameter("weight") / shrink
+                state[f"{prefix}{norm_name}.bias"] = (norm.get_parameter("bias") - mean) / shrink
                 weight, bias = weight * shrink, bias + weight @ mean
             scale = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
             levels = (weight / scale[:, None]).round().to(torch.int8)
             parts = dict(zip(_PARTS, (levels, scale, bias.clone(), levels.sum(1) * scale), strict=True))
-            state |= {f"blocks.{index}.{name}.{part}": tensor for part, tensor in parts.items()}
+            state |= {f"{prefix}{name}.{part}": tensor for part, tensor in parts.items()}
     return state
 
 
-def load_state(encoder: nn.Module, state: dict[str, Tensor]) -> None:
+@torch.no_grad()
+def state_within(budget: float, blocks: nn.ModuleList, x: Tensor) -> dict[str, Tensor]:
+    """The tensors of blocks that run in turn on `x`, with integers in those that they change the least.
+
+    A block's error is relative to its output. The errors are independent, so their squares add up to the budget's.
+    """
+    trials = []
+    for index, block in enumerate(blocks):
+        x, state, error = _tried(block, x)
+        trials.append((error, index, state))
+
+    chosen, squares = blocks.state_dict(), 0.0
+    for error, index, state in sorted(trials):
+        if (squares := squares + error**2) <= budget**2:
+            chosen |= {f"{index}.{name}": tensor for name, tensor in state.items()}
+    return chosen
+
+
+def _tried(block: nn.Module, x: Tensor) -> tuple[Tensor, dict[str, Tensor], float]:
+    """A block's output, its tensors with integers, and how far those move the output."""
+    outputs: list[Tensor] = []
+    state = quantised_state(block, lambda: outputs.append(block(x)))
+    load_state(trial := deepcopy(block), state)
+    return outputs[0], state, float((trial(x) - outputs[0]).norm() / outputs[0].norm())
+
+
+def load_state(module: nn.Module, state: dict[str, Tensor]) -> None:
     """Like `load_state_dict`, but each linear layer whose weight comes as integers becomes an `Int8Linear`."""
     floats = dict(state)
     for layer in [name.removesuffix(".weight") for name, tensor in state.items() if tensor.dtype == torch.int8]:
-        encoder.set_submodule(layer, Int8Linear(*(floats.pop(f"{layer}.{part}") for part in _PARTS)))
-    encoder.load_state_dict(floats, assign=True)
+        module.set_submodule(layer, Int8Linear(*(floats.pop(f"{layer}.{part}") for part in _PARTS)))
+    module.load_state_dict(floats, assign=True)

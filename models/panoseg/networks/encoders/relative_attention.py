@@ -1,6 +1,6 @@
-"""Attention with SAM's decomposed relative position bias.
+"""SAM's attention, which adds a learnt bias to each score by how many rows and columns apart the two tokens are.
 
-The bias of a query for the key at (row, column) is `by_row[row] + by_column[column]`. Both forms below take q as
+The bias of a query for the key at (row, column) is `by_row[row] + by_column[column]`. Both ways of adding it take q as
 [N, heads, Q, D], k and v as [N, heads, rows x columns, D], and the two terms as [N, heads, Q, rows or columns].
 """
 
@@ -17,7 +17,7 @@ BIAS_ELEMENTS_PER_SLICE = 3_000_000
 def relative_attention(
     q: Tensor, k: Tensor, v: Tensor, columns: int, row_table: Tensor, column_table: Tensor
 ) -> Tensor:
-    """Queries are the first rows of the keys' grid. Returns [N, Q, heads x D]."""
+    """The keys lie on a grid, and the queries on its first rows. Returns [N, Q, heads x D]."""
     grid = q.unflatten(2, (-1, columns))  # [N, heads, query rows, columns, D]
     row_codes = _offset_codes(row_table, grid.shape[2], k.shape[2] // columns)
     by_row = torch.einsum("nhrcd,rkd->nhrck", grid, row_codes).flatten(2, 3)
@@ -34,9 +34,10 @@ def _offset_codes(table: Tensor, queries: int, keys: int) -> Tensor:
 
 
 def bias_in_channels(q: Tensor, k: Tensor, v: Tensor, by_row: Tensor, by_column: Tensor) -> Tensor:
-    """Appends the bias terms to q and one-hot positions to k, so that flash attention needs no mask.
+    """Makes the product of q and k include the bias, so that the bias is never stored and flash attention can run.
 
-    This never builds the bias. It spends arithmetic, which a GPU has to spare, as does a bfloat16 CPU in a window.
+    The two terms are appended to q, and a one-hot row and column to k. The wider product suits a GPU, and a CPU with
+    bfloat16 in a small window.
     """
     depth, rows, columns = q.shape[-1], by_row.shape[-1], by_column.shape[-1]
     row_of_key = torch.eye(rows, dtype=k.dtype, device=k.device).repeat_interleave(columns, dim=0)

@@ -1,15 +1,15 @@
 """SAM's image encoder for 512 x 1024 panoramas.
 
-SAM pads a panorama to a square, so half of its tokens are padding. Token rows 42 to 63 share no window with the
-picture and barely depend on it: after `reuse_padding`, they come from a stand-in panorama and are not computed.
+SAM pads a panorama to a square, so half of its 64 rows of tokens are padding. Rows 42 to 63 share no window with the
+picture and barely depend on it. After `reuse_padding` they are not computed: their values are those that they had for
+one fixed panorama, the stand-in.
 """
-
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from panoseg import cache, hub
+from panoseg import cache, catalog, hub
+from panoseg.networks.encoders import int8
 from panoseg.networks.encoders.relative_attention import relative_attention
 from panoseg.networks.encoders.vit import Block, EncoderSpec, PatchEmbedding, read_picture
 from panoseg.networks.weights import pretrained, renamed
@@ -18,7 +18,9 @@ SIZE = (512, 1024)
 SIDE = 64
 WINDOW = 14
 LIVE_ROWS = 3 * WINDOW
-STAND_IN = Path(__file__).with_name("stand_in.png")
+STAND_IN = catalog.BUNDLED / "sample.jpg"
+# The error that integers may bring to the blocks' outputs. Logits move by about half as much.
+INT8_BUDGET = 0.03
 
 _NAMES = {
     r"^vision_encoder\.": "",
@@ -45,15 +47,21 @@ class SamBlock(Block):
 
 
 class WindowBlock(SamBlock):
+    """Each token attends to its own window of 14 x 14. Blank tokens fill the windows at the right and the bottom."""
+
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec, WINDOW)
+        self.blank_qkv = nn.Parameter(torch.zeros(3 * spec.width))
+
     def forward(self, x: Tensor) -> Tensor:
         count, rows, columns, width = x.shape
         down, across = -(-rows // WINDOW), -(-columns // WINDOW)
-        # SAM pads with zeros and then projects. Projecting first does less work: a padded token's qkv is the bias.
+        # SAM pads with zeros and then projects. Projecting first does less work: a blank token's qkv is the bias.
         qkv = self.qkv(self.norm1(x))
-        bias = self.qkv.bias.to(qkv.dtype)
-        qkv = torch.cat([qkv, bias.expand(count, rows, across * WINDOW - columns, -1)], dim=2)
+        blank = self.blank_qkv.to(qkv.dtype)
+        qkv = torch.cat([qkv, blank.expand(count, rows, across * WINDOW - columns, -1)], dim=2)
         if rows % WINDOW:
-            qkv = torch.cat([qkv, bias.expand(count, down * WINDOW - rows, across * WINDOW, -1)], dim=1)
+            qkv = torch.cat([qkv, blank.expand(count, down * WINDOW - rows, across * WINDOW, -1)], dim=1)
         windows = qkv.view(count, down, WINDOW, across, WINDOW, -1).transpose(2, 3).reshape(-1, WINDOW**2, 3 * width)
         attended = self.attend(*self.split_heads(windows)).view(count, down, across, WINDOW, WINDOW, width)
         attended = attended.transpose(2, 3).reshape(count, down * WINDOW, across * WINDOW, width)
@@ -61,6 +69,8 @@ class WindowBlock(SamBlock):
 
 
 class GlobalBlock(SamBlock):
+    """Each token attends to all tokens."""
+
     # What the reused rows hold here: their qkv, [1, tokens, 3C], and their output, [1, rows, 64, C].
     padding_qkv: Tensor | None
     padding_output: Tensor | None
@@ -83,12 +93,12 @@ class SamEncoder(nn.Module):
 
     def __init__(self, spec: EncoderSpec, padded: bool = True) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self._cache_name = spec, spec.repo.partition("/")[2]
         self.rows = SIDE if padded else SIDE // 2
         self.patches = PatchEmbedding(16, spec.width)
         self.positions = nn.Parameter(torch.zeros(1, SIDE, SIDE, spec.width))
         self.blocks = nn.ModuleList(
-            GlobalBlock(spec) if index in spec.tapped else WindowBlock(spec, WINDOW) for index in range(spec.blocks)
+            GlobalBlock(spec) if index in spec.tapped else WindowBlock(spec) for index in range(spec.blocks)
         )
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -115,11 +125,21 @@ class SamEncoder(nn.Module):
 
     def load_pretrained(self) -> None:
         source = pretrained(self.spec.repo, ("vision_encoder.layers", "vision_encoder.p"))
-        self.load_state_dict(renamed(source, _NAMES), assign=True)
+        state = renamed(source, _NAMES)
+        for index in set(range(self.spec.blocks)) - set(self.spec.tapped):
+            state[f"blocks.{index}.blank_qkv"] = state[f"blocks.{index}.qkv.bias"].clone()
+        self.load_state_dict(state, assign=True)
 
     def use_int8(self) -> None:
-        """SAM keeps its floats: integers would move its logits by more than 2%."""
+        """Load the pretrained weights, with 8-bit linear layers in as many blocks as `INT8_BUDGET` allows."""
+
+        def quantise() -> dict[str, Tensor]:
+            x = self.embed(read_picture(STAND_IN, SIZE))[:, :LIVE_ROWS]
+            return int8.state_within(INT8_BUDGET, self.blocks, x)
+
         self.load_pretrained()
+        self._cache_name += "-int8"
+        int8.load_state(self.blocks, cache.tensors(self._cache_name, hub.revision(self.spec.repo), quantise))
 
     def reuse_padding(self) -> None:
         """Compute only the rows that share a window with the picture from now on. The rest are cached on disk."""
@@ -127,7 +147,7 @@ class SamEncoder(nn.Module):
             return
         device = self.positions.device
         dtype = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else torch.float32
-        entry = f"{self.spec.repo.partition('/')[2]}-padding-{dtype}"
+        entry = f"{self._cache_name}-padding-{dtype}"
         for name, tensor in cache.tensors(entry, hub.revision(self.spec.repo), self._stand_in_padding).items():
             index, buffer = name.split(".")
             setattr(self.blocks[int(index)], buffer, tensor.to(device))

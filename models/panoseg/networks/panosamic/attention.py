@@ -1,7 +1,7 @@
 """Channel and spatial attention on [N, h, w, C] maps: over moving windows, or over the whole map as in CBAM.
 
-A window is 2 x 2 cells and moves by one cell, so its mean and maximum come from the cells' and nothing is unfolded.
-With `cell=None` the whole map is the one window.
+The map is cut into square cells of `cell` tokens a side. A window is 2 x 2 cells and moves by one cell, so its mean and
+maximum come from those of its cells. With `cell=None` the whole map is one window.
 """
 
 from typing import Literal
@@ -49,7 +49,7 @@ class ChannelAttention(nn.Module):
 
 
 class SpatialAttention(nn.Module):
-    """Outside training it overwrites its input: a third copy of a released head's map would set the peak memory."""
+    """Outside training it overwrites its input, which saves a copy of the largest map in the network."""
 
     def __init__(self, cell: int | None) -> None:
         super().__init__()
