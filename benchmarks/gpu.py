@@ -1,6 +1,6 @@
 """Parity and the time of every stage on a GPU that has no network, with seeded weights of the real shapes.
 
-    python benchmarks/gpu.py [--device cuda] [--encoder sam-vit-huge] [--modalities 1 3] [--repeats 10]
+    python benchmarks/gpu.py [--device cuda] [--encoder sam-vit-huge] [--modalities 1 3] [--backends torch onnx]
 
 Seeded weights give no confident masks, so refinement's time here leaves out drawing and merging them.
 """
@@ -20,9 +20,13 @@ from harness import check, distance, report, seconds
 from panoseg.backends.pytorch import frozen_encoder
 from panoseg.backends.runtime import Runtime
 from panoseg.networks.encoders import ENCODERS, EncoderConfig
+from panoseg.networks.encoders.vit import read_picture
 from peers import ROOM_UPLOADS, padded_views, seeded_head
 
-TARGET_MS = {1: 25, 3: 65}  # for ViT-H on an H100
+# A panorama's time on an H100: ViT-H's by its number of modalities, and indoor's.
+TARGET_MS = {1: 20, 3: 65}
+INDOOR_TARGET_MS = 5
+LEVEL = (0, 0)  # The network that finds up has seeded weights too.
 
 
 def seed_encoders(folder: Path, encoder: str) -> SamModel:
@@ -40,7 +44,9 @@ def seed_encoders(folder: Path, encoder: str) -> SamModel:
             weight.normal_(std=0.02)
     (folder / spec.repo).mkdir(parents=True)
     save_file({name: t.clone() for name, t in sam.state_dict().items()}, folder / spec.repo / "model.safetensors")
-    Dinov2Model(Dinov2Config(image_size=518)).save_pretrained(folder / "facebook/dinov2-base")
+    for dino in (ENCODERS["dinov2-base"], ENCODERS["dinov2-small"]):
+        shape = Dinov2Config(image_size=518, hidden_size=dino.width, num_attention_heads=dino.heads)
+        Dinov2Model(shape).save_pretrained(folder / dino.repo)
     return sam
 
 
@@ -48,7 +54,7 @@ def peer_milliseconds(sam: SamModel, options: argparse.Namespace) -> float:
     """Checks our exact encoder against transformers', then times theirs, compiled where there is a GPU."""
     exact, tuned = (Runtime.choose(options.device, precision) for precision in ("fp32", "auto"))
     peer, views = sam.vision_encoder.to(exact.device), padded_views(ROOM_UPLOADS[0]).to(exact.device)
-    image = panoseg.load("indoor", device="cpu").prepare(ROOM_UPLOADS[0]).images.to(exact.device)
+    image = read_picture(ROOM_UPLOADS[0], (512, 1024)).to(exact.device)
     with exact.computing():
         ours = peer.neck(frozen_encoder(EncoderConfig(options.encoder, padded=True), exact)(image)[-1])
         error = distance(ours.cpu().numpy(), peer(views[:1])[0].cpu().numpy())
@@ -60,18 +66,21 @@ def peer_milliseconds(sam: SamModel, options: argparse.Namespace) -> float:
 
 def stages(model: str | Path, modalities: int, backend: str, options: argparse.Namespace) -> dict[str, object]:
     uploads, name = ROOM_UPLOADS[:modalities], f"{Path(model).stem}, {backend}"
-    exact = panoseg.load(model, device=options.device, precision="fp32").segment(*uploads).logits
+    exact = panoseg.load(model, device=options.device, precision="fp32").segment(*uploads, pose=LEVEL).logits
     segmenter = panoseg.load(model, device=options.device, backend=backend)
     warm_up = seconds(segmenter.warm_up, repeats=1)
-    job = segmenter.prepare(*uploads, refine=model != "indoor")
+    job = segmenter.prepare(*uploads, refine=isinstance(model, Path), pose=LEVEL)
     [prediction] = segmenter.predict([job])
     check(f"{name}, {segmenter.precision} against exact", distance(prediction.result.logits, exact), at_most=0.02)
+    if segmenter.device != "cpu" and backend == "torch":  # A failure to compile is only logged.
+        check(f"{name} is compiled", bool(segmenter._heads[modalities]()._compiled), at_least=1)
     batch = [job] * segmenter.max_batch
     return {
         "Model": name,
         "Warm-up, s": warm_up,
-        "Decode, ms": 1000 * seconds(lambda: segmenter.prepare(*uploads), options.repeats),
+        "Decode, ms": 1000 * seconds(lambda: segmenter.prepare(*uploads, pose=LEVEL), options.repeats),
         "Network, ms": 1000 * seconds(lambda: segmenter.predict([job]), options.repeats),
+        "Three, ms each": 1000 * seconds(lambda: segmenter.predict([job] * 3), options.repeats) / 3,
         "Batched, ms each": 1000 * seconds(lambda: segmenter.predict(batch), options.repeats) / len(batch),
         "Refine, ms": 1000 * seconds(lambda: segmenter.finish(prediction), options.repeats) if job.refine else "",
         "Labels, ms": 1000 * seconds(lambda: prediction.result.labels, repeats=1),
@@ -81,12 +90,13 @@ def stages(model: str | Path, modalities: int, backend: str, options: argparse.N
 def main(options: argparse.Namespace, folder: Path) -> None:
     peer = peer_milliseconds(seed_encoders(folder, options.encoder), options)
     heads = {n: stages(seeded_head(options.encoder, n), n, "torch", options) for n in options.modalities}
-    indoor = [stages("indoor", 1, backend, options) for backend in options.backends]
+    indoor = [stages(model, 1, backend, options) for backend in options.backends for model in ("indoor", "indoor-fast")]
     report(f"Stages on {options.device}; transformers' encoder takes {peer:.1f} ms", [*heads.values(), *indoor])
     for modalities, row in heads.items():
         check(f"{row['Model']}, ms a panorama", row["Batched, ms each"], at_most=TARGET_MS[modalities])
-    check("against transformers' encoder", peer / heads[1]["Network, ms"], at_least=2)
-    check("indoor, panoramas a second", 1000 / indoor[0]["Batched, ms each"], at_least=150)
+    if 1 in heads:
+        check("against transformers' encoder", peer / heads[1]["Network, ms"], at_least=2)
+    check("indoor, ms a panorama", indoor[0]["Batched, ms each"], at_most=INDOOR_TARGET_MS)
 
 
 if __name__ == "__main__":

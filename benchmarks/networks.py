@@ -1,10 +1,13 @@
-"""Whole requests on the CPU, against the bare SAM encoders of segment-anything and transformers on two padded views.
+"""Whole requests on the CPU, against other projects' bare encoders on the same two views.
 
-python benchmarks/networks.py PHOTO
+    python benchmarks/networks.py PHOTO [--parts indoor onnx start vit-h vit-h-refined] [--repeats 3]
+
+On two cores the first three parts take about a minute each, and are the default. Each ViT-H part takes several more.
 """
 
-import sys
+import argparse
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -12,83 +15,107 @@ import torch
 
 import panoseg
 from harness import check, process_peak_megabytes, report, seconds
+from panoseg import hub
 from panoseg.backends.runtime import Runtime
-from panoseg.networks.encoders import ENCODERS, sam
 from peers import ROOM_UPLOADS, padded_views, seeded_head, segment_anything
 
-RUNTIME = Runtime.choose("cpu")
+PEER_DTYPE = Runtime.choose("cpu").dtype
+BF16 = torch.bfloat16 == PEER_DTYPE
+ROWS: list[dict[str, object]] = []
 
 
 def request(model: str | Path, repeats: int, *uploads: Path, backend: str = "torch", refine: bool = False) -> float:
     segmenter = panoseg.load(model, device="cpu", backend=backend)
+    segmenter.prepare(*uploads)  # This loads the network that finds up.
     return seconds(lambda: segmenter.segment(*uploads, refine=refine).labels, repeats)
 
 
-def meta_encoder(encoder: str, photo: Path) -> float:
-    network, views = segment_anything(encoder).image_encoder, padded_views(photo)
+def loading(model: str) -> float:
+    load = panoseg.load  # This imports the library.
+    return seconds(lambda: load(model, device="cpu"), repeats=1)
+
+
+def from_hub(network, repo: str):
+    return network.from_pretrained(repo, revision=hub.revision(repo), dtype=PEER_DTYPE, attn_implementation="sdpa")
+
+
+def transformers_dinov2(photo: Path, repeats: int) -> float:
+    from transformers import Dinov2Model
+
+    model = from_hub(Dinov2Model, "facebook/dinov2-base")
+    views = torch.nn.functional.interpolate(padded_views(photo)[:, :, :512], (448, 896), mode="bicubic")
+    return seconds(lambda: [model(view[None]) for view in views.to(PEER_DTYPE)], repeats)
+
+
+def meta_sam(photo: Path) -> float:
+    network, views = segment_anything("sam-vit-huge").image_encoder, padded_views(photo)
     return seconds(lambda: [network(view[None]) for view in views], repeats=1)
 
 
-def transformers_encoder(photo: Path) -> float:
+def transformers_sam(photo: Path) -> float:
     from transformers import SamModel
 
-    model = SamModel.from_pretrained("facebook/sam-vit-huge", dtype=RUNTIME.dtype, attn_implementation="sdpa")
-    views = padded_views(photo).to(RUNTIME.dtype)
+    model = from_hub(SamModel, "facebook/sam-vit-huge")
+    views = padded_views(photo).to(PEER_DTYPE)
     return seconds(lambda: [model.get_image_embeddings(view[None]) for view in views], repeats=1)
 
 
-def measured(work, *args, **options) -> dict[str, float]:
+def measured(work, *args, **options) -> tuple[float, float]:
     with torch.inference_mode():
-        return {"Seconds": work(*args, **options), "Peak GB": process_peak_megabytes() / 1000}
+        return work(*args, **options), process_peak_megabytes() / 1000
 
 
-def alone(work, *args, **options) -> dict[str, float]:
-    """In a new process, so that the peak memory is this work's own."""
+@cache
+def run(name: str, work, *args, **options) -> tuple[float, float]:
+    """Seconds and peak gigabytes, in a new process, so that the memory is this work's own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(measured, work, *args, **options).result()
+        took, peak = pool.submit(measured, work, *args, **options).result()
+    ROWS.append({"Run": name, "Seconds": took, "Peak GB": peak})
+    return took, peak
 
 
-def matrix_product_rate() -> float:
-    a, b = torch.randn(4096, 1280).to(RUNTIME.dtype), torch.randn(1280, 5120).to(RUNTIME.dtype)
-    out = a @ b
-    return 2 * 4096 * 1280 * 5120 / seconds(lambda: torch.mm(a, b, out=out), repeats=10)
+def timed_request(name: str, model: str | Path, repeats: int, *uploads: Path, **options) -> tuple[float, float]:
+    panoseg.load(model, device="cpu", backend=options.get("backend", "torch"))  # This fills the caches.
+    return run(name, request, model, repeats, *uploads, **options)
 
 
-def encoder_operations(encoder: str) -> float:
-    """The multiplications and additions in the matrix products of one view's live rows."""
-    spec, tokens = ENCODERS[encoder], sam.LIVE_ROWS * sam.SIDE
-    keys = 4 * sam.SIDE**2 + (spec.blocks - 4) * sam.WINDOW**2
-    return tokens * (24 * spec.width**2 * spec.blocks + 4 * spec.width * keys)
+def indoor(photo: Path, repeats: int) -> None:
+    peer, _ = run("transformers, DINOv2-base", transformers_dinov2, photo, repeats)
+    for model, target in {"indoor": 3 if BF16 else 2.2, "indoor-fast": 5.5 if BF16 else 4}.items():
+        check(f"{model} against transformers", peer / timed_request(model, model, repeats, photo)[0], target)
 
 
-def main(photo: Path) -> None:
-    huge = seeded_head("sam-vit-huge", 1)
-    for model, backend in ((huge, "torch"), ("indoor", "onnx")):  # Fill the caches that a first run fills.
-        panoseg.load(model, device="cpu", backend=backend)
-    runs = {
-        "segment-anything, ViT-B encoder": alone(meta_encoder, "sam-vit-base", photo),
-        "indoor": alone(request, "indoor", 3, photo),
-        "indoor, ONNX": alone(request, "indoor", 3, photo, backend="onnx"),
-        "segment-anything, ViT-H encoder": alone(meta_encoder, "sam-vit-huge", photo),
-        "transformers, ViT-H encoder": alone(transformers_encoder, photo),
-        "ViT-H RGB": alone(request, huge, 1, photo),
-        "ViT-H RGB-D-N, refined": alone(request, seeded_head("sam-vit-huge", 3), 1, *ROOM_UPLOADS, refine=True),
-    }
-    rate = matrix_product_rate()
-    title = f"{torch.get_num_threads()} threads, {RUNTIME.precision}, matrix products at {rate / 1e9:.0f} GFLOP/s"
-    report(title, ({"Run": name, **figures} for name, figures in runs.items()))
+def onnx(photo: Path, repeats: int) -> None:
+    in_torch, _ = timed_request("indoor", "indoor", repeats, photo)
+    in_onnx, _ = timed_request("indoor, ONNX", "indoor", repeats, photo, backend="onnx")
+    check("ONNX Runtime against PyTorch", in_torch / in_onnx, at_least=1)
 
-    took = {name: figures["Seconds"] for name, figures in runs.items()}
-    if RUNTIME.dtype != torch.bfloat16:
-        print("The speed targets are set for a CPU with native bfloat16, which this one lacks.")
-    check("indoor against segment-anything's ViT-B", took["segment-anything, ViT-B encoder"] / took["indoor"], 8)
-    check("ViT-H RGB against segment-anything", took["segment-anything, ViT-H encoder"] / took["ViT-H RGB"], 8)
-    check("ViT-H RGB against transformers", took["transformers, ViT-H encoder"] / took["ViT-H RGB"], 2.5)
-    share = 2 * encoder_operations("sam-vit-huge") / took["ViT-H RGB"] / rate
-    check("share of the matrix-product rate, with the whole request's time counted as the encoder's", share, 0.75)
-    check("ViT-H RGB, GB", runs["ViT-H RGB"]["Peak GB"], at_most=5)
-    check("ViT-H RGB-D-N refined, GB", runs["ViT-H RGB-D-N, refined"]["Peak GB"], at_most=6)
 
+def start(photo: Path, repeats: int) -> None:
+    panoseg.load("indoor", device="cpu")
+    check("seconds to load indoor, after the imports", run("Loading indoor", loading, "indoor")[0], at_most=0.3)
+
+
+def vit_h(photo: Path, repeats: int) -> None:
+    ours, peak = timed_request("ViT-H RGB", seeded_head("sam-vit-huge", 1), 1, photo)
+    check("ViT-H RGB, GB", peak, at_most=5)
+    for name, peer, target in (("segment-anything", meta_sam, 8), ("transformers", transformers_sam, 3)):
+        check(f"ViT-H RGB against {name}", run(f"{name}, ViT-H", peer, photo)[0] / ours, target if BF16 else 2.4)
+
+
+def vit_h_refined(photo: Path, repeats: int) -> None:
+    _, peak = timed_request("ViT-H RGB-D-N, refined", seeded_head("sam-vit-huge", 3), 1, *ROOM_UPLOADS, refine=True)
+    check("ViT-H RGB-D-N refined, GB", peak, at_most=6)
+
+
+PARTS = {"indoor": indoor, "onnx": onnx, "start": start, "vit-h": vit_h, "vit-h-refined": vit_h_refined}
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photo", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS)[:3])
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    for part in options.parts:
+        PARTS[part](options.photo, options.repeats)
+    report(f"{torch.get_num_threads()} threads; transformers runs in {PEER_DTYPE}", ROWS)

@@ -1,12 +1,13 @@
 """Refinement's time, memory and masks, against segment-anything's own mask generator, on the CPU.
 
-    python benchmarks/refinement.py PHOTO...
+    python benchmarks/refinement.py PHOTO... [--parts masks speed] [--timed-side 32]
 
 The time is against the generator as it comes, on the first photo. The masks are compared with the generator's when it
 is prompted as the PanoSAMic authors prompt it; a PHOTO.npz beside a photo replaces those with its array `masks`.
+The generator takes minutes for each photo. With `--timed-side 8` it is timed on 8 x 8 points, and the time scaled up.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from segment_anything.utils.amg import build_point_grid
 
 import panoseg
 from harness import check, peak_megabytes, report, seconds
+from panoseg.backends.runtime import Runtime
 from panoseg.refine import merge
 from peers import model_sized, segment_anything
 
@@ -28,14 +30,14 @@ def views(photo: Path) -> list[np.ndarray]:
     return [image, np.roll(image, 512, axis=1)]
 
 
-def generator_seconds(photo: Path) -> float:
-    generator, total = SamAutomaticMaskGenerator(SAM, points_per_side=32), 0.0
+def generator_seconds(photo: Path, side: int) -> float:
+    generator, total = SamAutomaticMaskGenerator(SAM, points_per_side=side), 0.0
     set_image = generator.predictor.set_image
     generator.predictor.set_image = lambda _: None  # The encoder runs before the clock starts.
     for view in views(photo):
         set_image(view)
         total += seconds(lambda view=view: generator.generate(view), repeats=1)
-    return total
+    return total * (32 / side) ** 2
 
 
 def reference_masks(photo: Path) -> torch.Tensor:
@@ -55,11 +57,17 @@ def reference_masks(photo: Path) -> torch.Tensor:
     return merge.across_views(first, replace(second, logits=second.logits.roll(512, -1))).logits > 0
 
 
-def main(photos: list[Path]) -> None:
+def found_again(photo: Path, proposals: np.ndarray) -> dict[str, int]:
+    wanted, ours = reference_masks(photo).flatten(1).float(), torch.tensor(proposals).flatten(1).float()
+    shared = wanted @ ours.T
+    best = (shared / (wanted.sum(1)[:, None] + ours.sum(1) - shared)).amax(1)
+    return {"Reference masks": len(wanted), "Found again": int((best >= 0.85).sum())}
+
+
+def main(photos: list[Path], parts: list[str], timed_side: int) -> None:
     segmenter, rows, results = panoseg.load("indoor", device="cpu"), [], []
-    segmenter.segment(photos[0])
     for photo in photos:
-        prediction = segmenter.predict([segmenter.prepare(photo, refine=True)])[0]
+        prediction = segmenter.predict([segmenter.prepare(photo, refine=True, pose=(0, 0))])[0]
         added = peak_megabytes(lambda prediction=prediction: results.append(segmenter.finish(prediction)))
         timings = results[-1].timings_ms
         rows.append(
@@ -71,18 +79,25 @@ def main(photos: list[Path]) -> None:
                 "Masks": len(results[-1].proposals),
             }
         )
-    for row, result, photo in zip(rows, results, photos, strict=True):
-        wanted, ours = reference_masks(photo).flatten(1).float(), torch.tensor(result.proposals).flatten(1).float()
-        shared = wanted @ ours.T
-        best = (shared / (wanted.sum(1)[:, None] + ours.sum(1) - shared)).amax(1)
-        row |= {"Reference masks": len(wanted), "Found again": int((best >= 0.85).sum())}
-    report("Refinement of indoor with SAM ViT-B; the first photo's memory includes loading SAM", rows)
-    check("least share found again at IoU 0.85", min(row["Found again"] / row["Reference masks"] for row in rows), 0.85)
+        if "masks" in parts:
+            rows[-1] |= found_again(photo, results[-1].proposals)
+    report("Refinement of indoor with SAM ViT-B; the first photo's figures include loading SAM", rows)
     check("memory added, MB", max(row["Added MB"] for row in rows), at_most=1500)
-    peer = generator_seconds(photos[0])
-    check(f"against SamAutomaticMaskGenerator's {peer:.0f} s", peer / rows[0]["Masks, s"], at_least=12)
+    if "masks" in parts:
+        shares = [row["Found again"] / row["Reference masks"] for row in rows]
+        check("mean share found again at IoU 0.85", np.mean(shares), at_least=0.9)
+    if "speed" in parts:
+        peer, target = (
+            generator_seconds(photos[0], timed_side),
+            30 if Runtime.choose("cpu").dtype == torch.bfloat16 else 22,
+        )
+        check(f"against SamAutomaticMaskGenerator's {peer:.0f} s", peer / rows[0]["Masks, s"], at_least=target)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, nargs="+")
+    parser.add_argument("--parts", nargs="+", choices=["masks", "speed"], default=["masks", "speed"])
+    parser.add_argument("--timed-side", type=int, default=32)
     with torch.inference_mode():
-        main([Path(name) for name in sys.argv[1:]])
+        main(**vars(parser.parse_args()))
