@@ -108,14 +108,14 @@ def confusions(models: dict[str, Model], shots: list[Shot], cache: Path) -> dict
     return totals
 
 
-def main(folder: Path, *overrides: str) -> bool:
+def main(folder: Path) -> bool:
     folder.mkdir(parents=True, exist_ok=True)
     shots = list(islice(rooms(folder), TRAIN + TEST))
     write_export(shots[:TRAIN], folder / "export")
     shutil.rmtree(folder / "run", ignore_errors=True)
     places = {"data.root": "export", "cache.folder": "features", "output.folder": "run"}
     settings = [f"{key}={folder / name}" for key, name in places.items()]
-    recipe = read_recipe(RECIPE, ["data.new_classes=radiator", *settings, *overrides])
+    recipe = read_recipe(RECIPE, ["data.new_classes=radiator", *settings])
     wall, cpu = time.perf_counter(), time.process_time()
     [trained] = fit(recipe)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
@@ -139,4 +139,4 @@ def main(folder: Path, *overrides: str) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main(Path(sys.argv[1] if sys.argv[1:] else "runs/add-class-benchmark"), *sys.argv[2:]))
+    sys.exit(not main(Path(sys.argv[1] if sys.argv[1:] else "runs/add-class-benchmark")))

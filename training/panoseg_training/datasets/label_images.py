@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from panoseg.catalog import FINE_CLASSES, STANFORD2D3DS_CLASSES
 from panoseg.errors import InputError
 from panoseg.inputs import Placement
 from panoseg.inputs.placement import has_aspect
@@ -19,6 +20,7 @@ REMEDY = "save class ids as a grey or palette PNG, with 255 for unlabelled"
 NOT_A_MASK = "which names no class; write labels with --format png, and keep masks in another folder"
 # A brush blends two colours along its edge. Unknown colours are taken for that unless they fill a square of this side.
 BLENDED_PIXELS = 4
+BUNDLED_CLASSES = (STANFORD2D3DS_CLASSES, FINE_CLASSES)
 
 
 def read_labels(entry: Entry, dataset: Dataset, placement: Placement, size: tuple[int, int]) -> NDArray[np.uint8]:
@@ -108,13 +110,11 @@ def _packed(rgb: Array) -> Array:
 
 
 def _panoseg_colours(classes: tuple[str, ...]) -> dict[int, int]:
-    """The id for each colour that panoseg gives one of these classes in every model.
-
-    Other classes take whichever colours are left, so theirs depend on the company and prove nothing.
-    """
-    names = ["bookcase" if name == "shelf" and "bookcase" not in classes else name for name in classes]
-    colours = [(class_colors([name])[0], class_colors(["", name])[1]) for name in names]
-    return {int(alone[1:], 16): index for index, (alone, in_company) in enumerate(colours) if alone == in_company}
+    """The id of each of these classes that a bundled model has, by the colour that it has there."""
+    pairs = (pair for own in BUNDLED_CLASSES for pair in zip(own, class_colors(own), strict=True))
+    found = {(int(colour[1:], 16), classes.index(name)) for name, colour in pairs if name in classes}
+    # `shelf` and `bookcase` share a colour, which names neither in a list that has both.
+    return {colour: index for colour, index in found if sum(colour == other for other, _ in found) == 1}
 
 
 def _is_renumbered(palette: dict[int, int], own_colours: dict[int, int]) -> bool:
