@@ -6,6 +6,7 @@ The photo, which should show a room, is enlarged to each size and given a sensor
 on the tests' rendered room, since a depth map must belong to its photo.
 """
 
+import statistics
 import subprocess
 import sys
 import time
@@ -57,7 +58,7 @@ def interfaces(segmenter: panoseg.Segmenter, photos: dict[int, Path]) -> None:
                 rows.append({"Model": model, "Given": ", ".join(result.modalities), **stages})
         report("Seconds in each stage", rows)
 
-    added = sorted(times["Command line"][width] - times["Python"][width] for width in WIDTHS)[1]
+    added = statistics.median(times["Command line"][width] - times["Python"][width] for width in WIDTHS)
     check("what the command line adds to a request (median), s", added, at_most=2.5)
     print(f"Starting Python and importing torch takes {seconds(partial(python, '-c', 'import torch'), 1):.2f} s")
 

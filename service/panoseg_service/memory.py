@@ -25,7 +25,7 @@ class MemoryBudget:
 
         # Pillow builds a picture from blocks. glibc keeps freed blocks of up to 32 MiB for the thread that had them,
         # so each thread would hold on to its largest picture. Larger blocks go straight back to the system.
-        Image.core.set_block_size(64 * 2**20)
+        Image.core.set_block_size(64 * 2**20)  # type: ignore[attr-defined]
         self.reserved = 0
         self._limit = megabytes * MEGABYTE
         self._first_in_line = threading.Lock()  # so that small work cannot keep large work waiting for ever
