@@ -108,12 +108,13 @@ def _bicubic(images: Any, size: Sequence[int], align_corners: bool, scales: obje
     """Two matrix products, which ONNX Runtime runs seven times as fast as its own bicubic Resize."""
     from onnxscript import ir, opset23
 
+    op: Any = opset23  # Its annotations are for scripts, and not for the values of a graph.
     down, across = (
         F.interpolate(torch.eye(old)[None, None], (old, new), mode="bicubic", align_corners=align_corners)[0, 0]
         for old, new in zip(images.shape[2:], size, strict=True)
     )
-    rows, columns = (opset23.Constant(value=ir.tensor(matrix.contiguous().numpy())) for matrix in (down.T, across))
-    return opset23.MatMul(opset23.MatMul(rows, images), columns)
+    rows, columns = (op.Constant(value=ir.tensor(matrix.contiguous().numpy())) for matrix in (down.T, across))
+    return op.MatMul(op.MatMul(rows, images), columns)
 
 
 def _trace(
