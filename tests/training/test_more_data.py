@@ -116,7 +116,7 @@ def test_training_on_from_a_folded_model_keeps_its_answers_and_its_depth_side(
     fine = checkpoint.read(tiny_checkpoint)
     counts_as = {name: "wall" if name in ("door", "board") else name for name in fine.classes}
     side = ShapeSideConfig(13, (16, 32), width=4)
-    state = side.build().state_dict() | {"evidence.weight": torch.randn(13, 4)}
+    state = side.build().state_dict() | {"evidence.weight": torch.randn(13, 4), "learnt": torch.ones(13)}
     folded = replace(fine, classes=tuple(dict.fromkeys(counts_as.values())), counts_as=counts_as)
     checkpoint.write(
         replace(folded, depth_side=checkpoint.Checkpoint(side, fine.classes, state)), start := tmp_path / "s"

@@ -27,7 +27,7 @@ from panoseg_training.datasets.loading import load_sample
 from panoseg_training.loop.losses import LabelMeanings, SegmentationLoss
 from panoseg_training.recipe import Loss
 
-STEPS = 1500
+STEPS = 2000
 BATCH = 4
 GRID = (128, 256)
 # The part of that grid which a frame can touch.
@@ -77,6 +77,10 @@ def train_side(frames: Sequence[Frame], dataset: Dataset, steps: int = STEPS) ->
     # How common each class is in these frames goes into `prior`, which is thrown away. Classes that the frames never
     # show are left out, so depth learns nothing for or against them.
     side, prior = config.build(), nn.ParameterList([torch.zeros(config.classes, 1, 1), torch.zeros(())])
+
+    # The frames call beams and ceiling lights ceiling, and columns wall, so depth must have no say on those.
+    learnt = (pixels > 0) & torch.tensor([name != "lamp" for name in dataset.classes])
+    side.get_buffer("learnt").copy_(learnt)
 
     def loss() -> Tensor:
         batch = [frames[index] for index in rng.choice(len(frames), BATCH)]

@@ -66,6 +66,8 @@ def shape_image(depth: Tensor, camera_height: float) -> Tensor:
 
 
 class ShapeSide(Network):
+    learnt: Tensor  # [K]: 1 for the classes that it has learnt. Any other keeps the probability that the photo gave it.
+
     def __init__(self, config: ShapeSideConfig) -> None:
         super().__init__()
         self.rows, width = config.size[0], config.width
@@ -73,6 +75,7 @@ class ShapeSide(Network):
         self.context = nn.ModuleList(WrapConv(width, width, 3) for _ in range(3))
         self.affinity = nn.Linear(width, _LOOKS + len(_NEAR))
         self.evidence = nn.Linear(width, config.classes, bias=False)
+        self.register_buffer("learnt", torch.zeros(config.classes))
         nn.init.zeros_(self.evidence.weight)
 
     def forward(self, images: Tensor, features: Tensor | None) -> Tensor:
@@ -88,7 +91,13 @@ class ShapeSide(Network):
         evidence = _MOST_EVIDENCE * self.evidence(x).permute(0, 3, 1, 2).float().tanh()
         reachable = torch.cat(neighbours(known.float(), _NEAR), dim=1)
         affinities = bias - 8 * differences(looks, _NEAR) + 30 * (reachable - 1)
-        return torch.where(known, spread(features, affinities, _NEAR, rounds=3) + evidence, features)
+        learnt, from_rgb = self.learnt[:, None, None], features.log_softmax(1)
+        corrected = (spread(features, affinities, _NEAR, rounds=3) + evidence + 60 * (learnt - 1)).log_softmax(1)
+        share = (from_rgb.exp() * learnt).sum(1, keepdim=True).clamp(min=1e-12).log()
+        return torch.where(known, torch.lerp(from_rgb, corrected + share, learnt), features)
+
+    def initialise(self, classes: tuple[str, ...], pretrained: bool) -> None:
+        self.learnt.fill_(1)
 
     @staticmethod
     def _describe(shape: Tensor, known: Tensor) -> Tensor:
