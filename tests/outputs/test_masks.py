@@ -73,6 +73,15 @@ def test_a_partial_panorama_does_not_grow_round_its_edges():
     assert not mask[:, 64:].any()
 
 
+def test_a_grown_mask_takes_in_what_may_be_a_person():
+    logits = np.zeros((3, 64, 128), np.float32)
+    logits[0] = np.where(box(20, 30, 20, 30, (64, 128)), 1, 6)
+    result = segmentation(logits=logits, classes=CLASSES)
+    assert written(result, "mask", classes="person", grow=1)[20:30, 20:30].all()
+    assert not written(result, "mask", classes="person").any()
+    assert not written(result, "mask", classes="fire door", grow=1).any()
+
+
 def test_growing_nothing_gives_nothing():
     assert not written(with_person(np.zeros((64, 128))), "mask", classes="person", grow=45).any()
 

@@ -21,5 +21,9 @@ def shown_ids(names: Iterable[str] | None, classes: Sequence[str]) -> list[int]:
     return class_ids(names, classes) if names else list(range(len(classes)))
 
 
+def people_among(labels: Iterable[int], classes: Sequence[str]) -> list[int]:
+    return [label for label in labels if _plain(classes[label]) == "person"]
+
+
 def _plain(name: str) -> str:
     return "".join(name.split()).casefold()

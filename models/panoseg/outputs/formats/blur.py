@@ -14,7 +14,7 @@ from panoseg.outputs.formats.pictures import jpeg, jpeg_width
 from panoseg.outputs.frame import Frame
 from panoseg.outputs.regions import NO_LABEL, connected_regions
 from panoseg.outputs.segmentation import Segmentation
-from panoseg.outputs.selection import class_ids
+from panoseg.outputs.selection import class_ids, people_among
 
 # It is better to cover too much, so a pixel is covered at this probability even if another class is likelier.
 # A small person often gets only a few percent, which little else in a room does.
@@ -33,7 +33,7 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     chosen, placement = class_ids(options.classes or (), result.classes), result.panorama.placement
     frame = Frame.fitted(placement, placement.size, jpeg_width(result, options.max_width))
     small = result.layout(result.grid_labels.shape[1])
-    people = [label for label in chosen if result.classes[label].casefold() == "person"]
+    people = people_among(chosen, result.classes)
     likely = (result.probability(chosen) >= _LEAST_PROBABILITY) | (result.probability(people) >= _LEAST_FOR_A_PERSON)
     covered = small.mask(chosen) | small.frame.look_up(likely)
     photo = result.panorama.photo(frame.size)

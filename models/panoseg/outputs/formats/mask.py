@@ -8,18 +8,19 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from panoseg.options import RenderOptions
-from panoseg.outputs.arrays import Bytes
+from panoseg.outputs.arrays import Bools, Bytes
 from panoseg.outputs.distance import degrees_to
 from panoseg.outputs.formats.pictures import png
 from panoseg.outputs.frame import Frame
-from panoseg.outputs.layout import Layout
 from panoseg.outputs.segmentation import Segmentation
-from panoseg.outputs.selection import class_ids
+from panoseg.outputs.selection import class_ids, people_among
 
 SOFTWARE = "panoseg mask"
 """The value of the PNG's `Software` text, by which the trainer tells a mask from a picture of labels."""
 _GROWING_WIDTH = 2048
 _SOFT_DEGREES = 0.25
+# A grown mask is meant to cover, so it also takes in what may be a person: legs are often given to the chair.
+_LEAST_FOR_A_PERSON = 0.15
 
 
 def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
@@ -28,7 +29,8 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     mask *= 255
     if options.grow:
         small = result.layout(min(layout.frame.size[1], _GROWING_WIDTH))
-        mask |= _grown(small, chosen, options.grow, layout.frame)
+        likely = result.probability(people_among(chosen, result.classes)) >= _LEAST_FOR_A_PERSON
+        mask |= _grown(small.mask(chosen) | small.frame.look_up(likely), small.frame, options.grow, layout.frame)
     if options.soft:
         mask = _feathered(mask, layout.frame)
     if options.invert:
@@ -38,10 +40,10 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     return png(Image.fromarray(mask), text)
 
 
-def _grown(small: Layout, chosen: list[int], degrees: float, frame: Frame) -> Bytes:
+def _grown(mask: Bools, small: Frame, degrees: float, frame: Frame) -> Bytes:
     """The distance is enlarged, and not the grown mask, so that the outline has no steps."""
-    spare = degrees - degrees_to(small.mask(chosen), small.frame, degrees)
-    ramp = np.clip(128 + 32 * spare / small.frame.pixel_angles[0], 0, 255).astype(np.uint8)
+    spare = degrees - degrees_to(mask, small, degrees)
+    ramp = np.clip(128 + 32 * spare / small.pixel_angles[0], 0, 255).astype(np.uint8)
     enlarged = cv2.resize(ramp, frame.size[::-1])
     return np.asarray(cv2.threshold(enlarged, 127, 255, cv2.THRESH_BINARY, dst=enlarged)[1], np.uint8)
 

@@ -86,4 +86,4 @@ def _draw_legend(picture: Bytes, classes: Sequence[str], present: list[int]) -> 
         draw.rectangle((x + 0.6 * unit, y - unit / 2, x + 1.6 * unit, y + unit / 2), colors[label], "white")
         draw.text((x + 2 * unit, y), name, "white", font, anchor="lm")
         x += width
-    strip[:] = image
+    strip[:] = np.asarray(image)
