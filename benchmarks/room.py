@@ -3,12 +3,14 @@
     panoseg-train render --shaped --out runs/plans --count 50 --seed 1000 --height 256 --samples 4
     python benchmarks/room.py runs/plans [MODEL]
 
-The fit's constants were chosen on rooms with seeds below 1000.
+The labels come from the photo alone in both cases, so the depth adds only its geometry. The fit's
+constants were chosen on rooms with seeds below 1000.
 """
 
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +19,7 @@ import numpy as np
 
 import panoseg
 from harness import check, report, seconds
+from panoseg.inputs import read_panorama
 from panoseg.room import survey_room
 from panoseg.room.schema import Opening, Room
 from panoseg_training.render.shaped_rooms import TruePlan
@@ -72,8 +75,9 @@ def main(folder: Path, model: str = "indoor") -> bool:
     for path in sorted((folder / "plans").glob("*.json")):
         truth = TruePlan.model_validate_json(path.read_text())
         photo, depth = (folder / kind / f"{path.stem}.png" for kind in ("rgb", "depth"))
-        for given, keywords in {PHOTO: {"camera_height": truth.camera_height_m}, DEPTH: {"depth": depth}}.items():
-            result = segmenter.segment(photo, **keywords)
+        alone = segmenter.segment(photo, camera_height=truth.camera_height_m)
+        with_depth = replace(alone, panorama=read_panorama(photo, depth, size=alone.logits.shape[1:]))
+        for given, result in {PHOTO: alone, DEPTH: with_depth}.items():
             found = errors(result.room, truth)
             scores[given, "all"].append(found)
             scores[given, truth.shape].append(found)

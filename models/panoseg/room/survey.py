@@ -47,8 +47,8 @@ def survey_room(result: "Segmentation") -> tuple[Room | None, tuple[str, ...]]:
 
 def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
     panorama, surface, measured = result.panorama, result.surface, result.measurements
-    grey = cv2.cvtColor(panorama.rgb, cv2.COLOR_RGB2GRAY)
-    edges = photo_edges(cv2.resize(grey, (COLUMNS, ROWS)))
+    grey = np.asarray(cv2.cvtColor(panorama.rgb, cv2.COLOR_RGB2GRAY), np.uint8)
+    edges = photo_edges(np.asarray(cv2.resize(grey, (COLUMNS, ROWS)), np.uint8))
     level = surface.level if surface else centring(panorama.placement.crop)
     if not surface and panorama.options.pose is None:
         level = level @ find_level(edges)
