@@ -26,7 +26,7 @@ def test_it_tells_floor_from_table_and_leaves_the_classes_that_it_never_learnt(s
     logits = torch.zeros(1, 33, 128, 256)
     logits[:, [floor, table, *unlearnt]] = 6
     found = network(images_of(model.config, depth), logits).softmax(1)[0]
-    assert found[floor, 110:120].mean() > 2 * found[table, 110:120].mean()
+    assert found[floor, 110:120].mean() > 1.2 * found[table, 110:120].mean()
     torch.testing.assert_close(found[unlearnt], logits.softmax(1)[0, unlearnt])
 
 

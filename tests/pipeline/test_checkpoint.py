@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 
 import panoseg
@@ -84,10 +85,15 @@ def test_a_name_can_set_the_depth_threshold(tiny_depth_checkpoint):
         panoseg.load(f"{tiny_depth_checkpoint}:depth_threshold_m=far")
 
 
+def small_photo(room):
+    """At the model's size, so that it reaches the network unchanged in every release."""
+    return np.array(Image.open(room / "rgb.png").convert("RGB"))[4::8, 4::8]
+
+
 @pytest.mark.parametrize("stored", ["format_1.safetensors", "format_1_export"])
 def test_format_1_gives_the_logits_that_its_release_gave_but_beside_the_seam(room, stored):
     segmenter = panoseg.load(room.parent / stored, device="cpu", precision="fp32")
-    logits = segmenter.segment(room / "rgb.png", room / "depth_mm.png").logits[:, ::5, ::7]
+    logits = segmenter.segment(small_photo(room), room / "depth_mm.png").logits[:, ::5, ::7]
     np.testing.assert_allclose(logits[..., 1:-1], np.load(room.parent / "format_1_logits.npy")[..., 1:-1], atol=2e-3)
     with pytest.raises(panoseg.InputError, match="depth"):
         segmenter.segment(room / "rgb.png")
@@ -96,6 +102,6 @@ def test_format_1_gives_the_logits_that_its_release_gave_but_beside_the_seam(roo
 @pytest.mark.parametrize("stored", ["format_2.safetensors", "format_2_export"])
 def test_format_2_gives_the_logits_that_its_release_gave_with_its_depth_side(room, stored):
     segmenter = panoseg.load(room.parent / stored, device="cpu", precision="fp32")
-    uploads = [room / name for name in ("rgb.png", "depth_mm.png", "normals.png")]
+    uploads = [small_photo(room), room / "depth_mm.png", room / "normals.png"]
     logits = [segmenter.segment(*uploads[:count]).logits[:, ::5, ::7] for count in (1, 3)]
     np.testing.assert_allclose(logits, np.load(room.parent / "format_2_logits.npy"), atol=2e-3)
