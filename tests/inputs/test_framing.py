@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from inputs.saving import METRES, MILLIMETRES, RGB, SAMPLE, SIZE, read, refusal, saved
 from panoseg.geometry.sphere import rays, rotate, rotation, sample
+from panoseg.inputs.lookalikes import is_flat_photo
 
 PLANES = torch.from_numpy(SAMPLE).movedim(-1, 0)
 OTHER_EYE = np.roll(SAMPLE, 3, axis=1)
@@ -148,3 +149,11 @@ def test_a_black_or_blown_out_ceiling_is_no_padding(colour):
     assert read(np.where(ceiling, np.uint8(colour), RGB)).seen is None
     glow = np.clip(np.arange(SIZE[0]) / 30 - 0.5, 0, 1)[:, None, None]
     assert read((glow * RGB + (1 - glow) * colour).astype(np.uint8)).seen is None
+
+
+def test_a_bare_room_with_an_edge_on_its_seam_is_a_sphere():
+    grey = np.random.default_rng(0).integers(120, 130, (128, 256)).astype(np.uint8)
+    grey[35:95, :20] = 30
+    assert not is_flat_photo(grey)
+    grey[:, :20] -= 25
+    assert is_flat_photo(grey)

@@ -16,6 +16,7 @@ _SAME_SCENE = 0.6
 # A break is a step between two columns that is so many times the steps beside it. A sphere's seam stays under 3.
 _BREAK = 3
 _DRAWN_BREAK = 20
+_UNBROKEN = 1.2
 # The break at the seam, and the change along the outer rows over that further in. Much of one makes up for the other.
 _FLAT = ((_BREAK, 0.42), (1.7, 0.7))
 
@@ -72,6 +73,9 @@ def is_flat_photo(grey: Array) -> bool:
     change = cv2.absdiff(grey[:, reach:], grey[:, :-reach]).mean(axis=1)
     change = change + change[::-1]
     if change[0] < 4:
+        return False
+    # A door's edge may lie on a sphere's seam, but the ceiling and the floor still meet there.
+    if _breaks(np.concatenate([grey[: 2 * inward], grey[-2 * inward :]]))[0] < _UNBROKEN:
         return False
     breaks, further_in = _breaks(grey), change[inward : 2 * inward].mean()
     return not _is_chart(breaks) and any(breaks[0] > seam and change[0] > pole * further_in for seam, pole in _FLAT)

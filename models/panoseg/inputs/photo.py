@@ -93,7 +93,7 @@ class Photo:
     def shown(self, size: Size) -> Array:
         """The photo as a viewer shows it at `size`, uint8 [h, w, 3], and black where it is transparent."""
         image = self.open()
-        if 2 * max(size) > max(image.size) and self._is_plain_jpeg(image):
+        if 2 * max(size) > max(image.size) and isinstance(self._content, bytes) and self._is_plain_jpeg(image):
             import imagecodecs
 
             with decoding("rgb", _FORMAT_NAMES):  # Unlike Pillow, this decodes straight into an array.

@@ -59,7 +59,8 @@ class FromPhoto:
         x, y, z = sphere.turn(sphere.rays(size), sphere.rotation(rng.uniform(-180, 180), pitch).T).unbind(-1)
         scale = rows / (high - low) / y.clamp(min=1e-3)
         places = (columns / 2 + x * scale, rows * high / (high - low) - z * scale)
-        return np.asarray(cv2.remap(card, *(place.clamp(-9, 9999).numpy() for place in places), cv2.INTER_LINEAR), "u1")
+        across, down = (place.clamp(-9, 9999).numpy() for place in places)
+        return np.asarray(cv2.remap(card, across, down, cv2.INTER_LINEAR), "u1")
 
 
 Cutout = FromPanorama | FromPhoto
@@ -85,7 +86,7 @@ def cut_out(sample: Sample, label: int, panorama: bool) -> list[Cutout]:
 
 
 def with_cutout(sample: Sample, cutouts: Sequence[Cutout], label: int, rng: Rng) -> Sample:
-    pixels = cutouts[rng.integers(len(cutouts))].on_sphere((len(sample.labels), sample.labels.shape[1]), rng)
+    pixels = cutouts[int(rng.integers(len(cutouts)))].on_sphere((len(sample.labels), sample.labels.shape[1]), rng)
     soft = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), rng.uniform(0.4, 0.9))
     cover = (soft[..., 3] / 255).astype(np.float32)
     # A dark room darkens what stands in it.

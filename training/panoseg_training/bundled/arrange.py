@@ -13,7 +13,7 @@ from typing import Any
 
 from PIL import Image
 
-from panoseg_training.datasets.folder import spread_sites
+from panoseg_training.datasets.splits import spread_sites
 
 SIZE = (1024, 512)
 OLDER = 94

@@ -27,7 +27,7 @@ from panoseg_training.datasets.loading import load_sample
 from panoseg_training.loop.losses import LabelMeanings, SegmentationLoss
 from panoseg_training.recipe import Loss
 
-STEPS = 2000
+STEPS = 1500
 BATCH = 4
 GRID = (128, 256)
 # The part of that grid which a frame can touch.
@@ -78,9 +78,7 @@ def train_side(frames: Sequence[Frame], dataset: Dataset, steps: int = STEPS) ->
     # show are left out, so depth learns nothing for or against them.
     side, prior = config.build(), nn.ParameterList([torch.zeros(config.classes, 1, 1), torch.zeros(())])
 
-    # The frames call beams and ceiling lights ceiling, and columns wall, so depth must have no say on those.
-    learnt = (pixels > 0) & torch.tensor([name != "lamp" for name in dataset.classes])
-    side.get_buffer("learnt").copy_(learnt)
+    side.initialise(dataset.classes, pretrained=False)
 
     def loss() -> Tensor:
         batch = [frames[index] for index in rng.choice(len(frames), BATCH)]
@@ -97,6 +95,8 @@ def train_side(frames: Sequence[Frame], dataset: Dataset, steps: int = STEPS) ->
         return criterion.forward(fused.masked_fill(~shown[:, None, None], -30), labels, 0)
 
     optimise(nn.ModuleList([side, prior]), loss, steps, rate=4e-3)
+    # The frames call beams and ceiling lights ceiling, and columns wall, so depth must have no say on those.
+    side.get_buffer("learnt").copy_((pixels > 0) & torch.tensor([name != "lamp" for name in dataset.classes]))
     return config, side
 
 

@@ -53,7 +53,7 @@ def split(entries: list[Entry], data: Data) -> tuple[tuple[Entry, ...], tuple[En
         held_out = set()
     elif data.folds or not any(listing.split for listing in listings):
         sites = {listing.name: listing.site or listing.name for listing in listings}
-        folds = _spread_sites(Counter(sites.values()), data.folds or DEFAULT_PARTS)
+        folds = spread_sites(Counter(sites.values()), data.folds or DEFAULT_PARTS)
         if len(folds) < (data.folds or 2):
             remedy = "use fewer data.folds, or set data.hold_out = false"
             raise InputError(str(data.root), f"has too few sites ({len(folds)}) to hold some out; {remedy}")
@@ -63,7 +63,7 @@ def split(entries: list[Entry], data: Data) -> tuple[tuple[Entry, ...], tuple[En
     return train, tuple(entry for entry in entries if entry.name in held_out)
 
 
-def _spread_sites(sizes: Counter[str], folds: int) -> dict[str, int]:
+def spread_sites(sizes: Counter[str], folds: int) -> dict[str, int]:
     """Each site's fold, counted from 1. The largest sites go first, each into the fold that is smallest so far."""
     totals = [0] * folds
     chosen = {}

@@ -64,7 +64,7 @@ class LearntEdges(nn.Module):
         with torch.autocast(rgb.device.type, enabled=False):
             mixed = cells.permute(0, 3, 4, 2, 1).contiguous() @ weights.permute(0, 3, 4, 1, 2).contiguous()
         # [B, h, w, K, 16] -> [B, K, h, 4, w, 4]
-        pixels = mixed.unflatten(-1, (STRIDE, STRIDE)).permute(0, 3, 1, 4, 2, 5)
+        pixels: Tensor = mixed.unflatten(-1, (STRIDE, STRIDE)).permute(0, 3, 1, 4, 2, 5)
         return pixels.reshape(*logits.shape[:2], *rgb.shape[2:]).clamp_(min=1e-12).log_()
 
 
