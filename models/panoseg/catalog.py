@@ -43,7 +43,7 @@ class Entry:
     licence: str
     classes: tuple[str, ...] = STANFORD2D3DS_CLASSES
     weights: str = ""
-    """The bundled file. Its network has the fine classes, which are folded into `classes`."""
+    """The bundled file. If its network has the fine classes, they are folded into `classes`."""
     views: int = 2
     heads: tuple[str, ...] = ()
     """For a set of released heads over one encoder: the RGB, RGB-D and RGB-D-N ones."""
