@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -46,7 +47,8 @@ class StandIn:
 
 def use_cores(cores: Sequence[int]) -> None:
     for thread in psutil.Process().threads():
-        os.sched_setaffinity(thread.id, cores)
+        with suppress(ProcessLookupError):  # It has ended meanwhile.
+            os.sched_setaffinity(thread.id, cores)
 
 
 def rate(http: httpx.Client, photo: bytes, pose: str, requests: int) -> float:

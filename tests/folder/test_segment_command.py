@@ -172,6 +172,7 @@ def test_cvat_merges_the_set_whatever_the_names(segment):
 
 
 def test_depth_gives_one_table_that_survives_a_rerun(segment):
+    shutil.copy("in/a.jpg", "in/a.png")  # The two share a depth map, which must show what they show.
     output = segment("in", "--depth", "depth", "--format", "json")
     assert "Warning for up/b.jpg: no depth file" in output
     assert "Warning for a.jpg and 1 more" in output

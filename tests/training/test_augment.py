@@ -7,6 +7,7 @@ from panoseg.geometry.normals import normals_from_depth
 from panoseg.geometry.rel import rel_image
 from panoseg_training.augmentation.transforms import augmented, flipped, scaled_crop
 from panoseg_training.datasets import Dataset, Entry
+from panoseg_training.datasets.dataset import Legend
 from panoseg_training.datasets.loading import load_sample
 from panoseg_training.recipe import Augment
 
@@ -14,7 +15,7 @@ from panoseg_training.recipe import Augment
 @pytest.fixture(scope="module")
 def sample(room):
     entry = Entry("room", room / "rgb.png", room / "labels.png", room / "depth_mm.png", room / "normals.png")
-    return load_sample(entry, Dataset(tuple("abcdefghijklm"), (), (), "mm"), (128, 256), modalities=3)
+    return load_sample(entry, Dataset(CLASSES, (), (), "mm", Legend(CLASSES)), (128, 256), modalities=3)
 
 
 @pytest.mark.parametrize("seed", range(6))
