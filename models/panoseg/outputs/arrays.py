@@ -10,7 +10,7 @@ Bytes = NDArray[np.uint8]
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Points = NDArray[np.complexfloating[Any, Any]]
-"""Positions in an image as x + iy."""
+"""Positions in an image or on the floor, each as x + iy."""
 Size = tuple[int, int]
 
 

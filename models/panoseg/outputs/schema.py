@@ -1,13 +1,21 @@
 """The JSON reply. Angles are degrees in the input image: yaw 0 at its centre and growing right, pitch growing up."""
 
 import warnings
-from typing import Literal
+from typing import Any, Literal
 
 from pycocotools import mask as coco_mask
 from pydantic import BaseModel, ConfigDict, Field
 
-from panoseg.outputs.arrays import Bools
+from panoseg.outputs.arrays import Bools, Bytes
 from panoseg.room.schema import Room
+
+
+def decode_rle(rle: dict[str, Any]) -> Bytes:
+    """The mask, as 0 and 1, that COCO's compressed run-length encoding holds."""
+    # pycocotools 2.0.11 trips a deprecation in NumPy 2 that its caller can do nothing about.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        mask: Bytes = coco_mask.decode(rle)
+    return mask
 
 
 class _Part(BaseModel):
@@ -92,10 +100,7 @@ class Instance(_Part):
     @property
     def mask(self) -> Bools:
         """Its pixels on the input's grid, decoded anew each time."""
-        # pycocotools 2.0.11 trips a deprecation in NumPy 2 that its caller can do nothing about.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            mask: Bools = coco_mask.decode(self.rle.model_dump()).view(bool)
-        return mask
+        return decode_rle(self.rle.model_dump()).view(bool)
 
 
 class Reply(_Part):

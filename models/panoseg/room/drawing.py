@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from panoseg.errors import InputError
-from panoseg.outputs.arrays import Floats
+from panoseg.outputs.arrays import Floats, Points
 from panoseg.room.outline import cross, sides
 from panoseg.room.schema import NO_ROOM, Opening, Room
-from panoseg.room.view import Points
 
 if TYPE_CHECKING:
     from panoseg.outputs.segmentation import Segmentation

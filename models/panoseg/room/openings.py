@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
+from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers, Points
 from panoseg.outputs.segments import FIRST_INSTANCE
-from panoseg.room.outline import Sight, look, sides
-from panoseg.room.view import ALL_YAWS, COLUMNS, ROWS, Points, Role, row_of, towards
+from panoseg.room.outline import Sight, sides
+from panoseg.room.view import ALL_YAWS, COLUMNS, ROWS, Role, row_of, towards
 
 _LEVELS = 128
 # Sobel's answer to a step of four grey levels.
@@ -31,9 +31,8 @@ class Gap(NamedTuple):
     top: float
 
 
-def find_gaps(corners: Points, height: float, ids: Integers, roles: Bytes, grey: Bytes) -> list[Gap]:
-    """`ids` are the segments in the upright view, and `roles` gives the role of each."""
-    sight = look(corners, ALL_YAWS)
+def find_gaps(corners: Points, sight: Sight, height: float, ids: Integers, roles: Bytes, grey: Bytes) -> list[Gap]:
+    """`sight` covers ALL_YAWS. `ids` are the segments in the upright view, and `roles` gives the role of each."""
     heights = (np.arange(_LEVELS) + 0.5) * height / _LEVELS
 
     def pixels_at(levels: Floats) -> Integers:

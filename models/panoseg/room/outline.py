@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panoseg.outputs.arrays import Floats, Integers
+from panoseg.outputs.arrays import Floats, Integers, Points
 from panoseg.room.tracing import Wall
-from panoseg.room.view import YAWS, Points, towards
+from panoseg.room.view import YAWS, towards
 
 _COLUMN = math.tau / len(YAWS)
 # The thickness of a wall that stands free, in camera heights.

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from panoseg.outputs.arrays import Floats
+from panoseg.outputs.arrays import Floats, Points
 from panoseg.outputs.segments import FIRST_INSTANCE
 from panoseg.room.contents import count_contents
 from panoseg.room.evidence import DISTANCES, Evidence, bin_of, gather
 from panoseg.room.lines import find_heading, find_level, photo_edges
 from panoseg.room.openings import Gap, find_gaps
-from panoseg.room.outline import area, join, look, sides
+from panoseg.room.outline import Sight, area, join, look, sides
 from panoseg.room.schema import NO_ROOM, Opening, Point, Room
 from panoseg.room.surface import centring
-from panoseg.room.view import ALL_YAWS, COLUMNS, PITCH, ROWS, YAWS, Points, Role, View, roles_of
+from panoseg.room.view import ALL_YAWS, COLUMNS, PITCH, ROWS, YAWS, Role, View, roles_of
 from panoseg.room.walls import find_walls
 
 if TYPE_CHECKING:
@@ -67,17 +67,18 @@ def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
     evidence = gather(probabilities, grey, distances)
     fit = find_walls(evidence, find_heading(edges, level, probabilities), headroom)
     corners, height = join(fit.walls), 1 + fit.headroom
-    reach = look(corners, ALL_YAWS).distance
+    sight = look(corners, ALL_YAWS)
+    reach = sight.distance
     if not by_depth and np.mean(reach > _FARTHEST) > 0.03:
         raise _NoRoomError("a wall is too near the horizon for its distance to be told")
-    if not np.isfinite(reach).all() or (seen := _share_seen(corners, evidence, fit.headroom)) < _LEAST_SEEN:
+    if not np.isfinite(reach).all() or (seen := _share_seen(corners, sight, evidence, fit.headroom)) < _LEAST_SEEN:
         raise _NoRoomError("too little of the walls can be made out")
     if fit.doubt > _MOST_DOUBT:
         raise _NoRoomError("no wall is seen to meet both the floor and the ceiling")
 
     ids = view.image(result.segments.ids)
     names = [result.classes[label] if label < len(result.classes) else "" for label in result.segments.classes]
-    gaps = find_gaps(corners, height, ids, roles_of(names), grey)
+    gaps = find_gaps(corners, sight, height, ids, roles_of(names), grey)
     perimeter = np.abs(sides(corners)).sum()
     open_area = sum(abs(gap.end - gap.start) * (gap.top - gap.bottom) for gap in gaps)
     room = Room(
@@ -111,9 +112,9 @@ def _probabilities(result: "Segmentation", view: View) -> Floats:
     return probabilities
 
 
-def _share_seen(corners: Points, evidence: Evidence, headroom: float) -> float:
+def _share_seen(corners: Points, sight: Sight, evidence: Evidence, headroom: float) -> float:
     """The share of the outline's length that is in sight, and where the picture shows the wall's top or its foot."""
-    sight, edges = look(corners, ALL_YAWS), sides(corners)
+    edges = sides(corners)
     columns, last = np.arange(len(ALL_YAWS)) * len(YAWS) // len(ALL_YAWS), len(DISTANCES) - 1
     distance = sight.distance.clip(max=DISTANCES[-1])
     shown = evidence.foot_seen[columns, bin_of(distance)]

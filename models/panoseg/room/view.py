@@ -12,10 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from panoseg.geometry.sphere import angles, rays, turn
-from panoseg.outputs.arrays import Bytes, Floats
-
-Points = NDArray[np.complexfloating[Any, Any]]
-"""Places on the floor, each as the complex number x + iy."""
+from panoseg.outputs.arrays import Bytes, Floats, Points
 
 ROWS, COLUMNS = 512, 1024
 # The walls are fitted to every fourth column, which is 1.4° apart.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panoseg.outputs.arrays import Floats, Integers
+from panoseg.outputs.arrays import Floats, Integers, Points
 from panoseg.room.evidence import DISTANCES, STEP, Evidence, bin_of
 from panoseg.room.tracing import COARSE, Wall, trace
-from panoseg.room.view import YAWS, Points, towards
+from panoseg.room.view import YAWS, towards
 
 # The least step in a wall that is kept, in camera heights and as a share of its distance, and a sliver's columns.
 _LEAST_STEP, _LEAST_STEP_SHARE, _NARROW = 0.09, 0.065, 5

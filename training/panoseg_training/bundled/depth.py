@@ -31,7 +31,8 @@ STEPS = 1500
 BATCH = 4
 GRID = (128, 256)
 # The part of that grid which a frame can touch.
-WINDOW = (..., slice(44, 96), slice(106, 150))
+WINDOW = (slice(44, 96), slice(106, 150))
+_FINE_WINDOW = tuple(slice(2 * side.start, 2 * side.stop) for side in WINDOW)
 FOCAL_LENGTH_IN_HALF_FRAMES = (389 / 234, 389 / 174)
 LEVELS_PER_METRE = 25.5
 USUAL_CAMERA_M = 1.2
@@ -60,12 +61,12 @@ def read_frames(head: CachedHead, dataset: Dataset, entries: Sequence[Entry], ro
             along_axis = torch.tensor(np.array(file))[None] / LEVELS_PER_METRE
         places, forward = _places(pose, GRID)
         depth = _seen(along_axis, places, "bilinear")[0] * (places.abs().amax(-1) < 0.98) / forward
-        logits = _seen(head.photo_logits(sample.images(head.model.config)), places[44:96, 106:150], "bilinear")
-        fine = _places(pose, (2 * GRID[0], 2 * GRID[1]))[0][88:192, 212:300]
+        logits = _seen(head.photo_logits(sample.images(head.model.config)), places[WINDOW], "bilinear")
+        fine = _places(pose, (2 * GRID[0], 2 * GRID[1]))[0][_FINE_WINDOW]
         labels = _seen(sample.labels[None].float(), fine, "nearest")[0].masked_fill(
             fine.abs().amax(-1) > 0.96, UNLABELLED
         )
-        yield Frame(logits.half(), shape_image(depth, _camera_height(depth))[WINDOW].clone(), labels.byte())
+        yield Frame(logits.half(), shape_image(depth, _camera_height(depth))[:, *WINDOW].clone(), labels.byte())
 
 
 def train_side(frames: Sequence[Frame], dataset: Dataset, steps: int = STEPS) -> tuple[ShapeSideConfig, Network]:

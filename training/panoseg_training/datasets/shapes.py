@@ -1,6 +1,5 @@
 """The shapes that an annotation tool exports for a photo, and the label image that they make."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pycocotools import mask as coco_mask
+
+from panoseg.outputs.schema import decode_rle
 
 Rle = dict[str, Any]
 """A mask in COCO's compressed run-length encoding."""
@@ -67,9 +68,7 @@ def paint(drawing: Drawing, classes: Sequence[str], most_width: int, empty: int)
     scale = min(1, most_width / width)
     labels = np.full((max(1, round(height * scale)), round(width * scale)), empty, np.uint8)
     for shape in sorted(drawing.shapes, key=lambda shape: (shape.layer, -shape.area)):
-        # pycocotools 2.0.11 trips a deprecation in NumPy 2 that its caller can do nothing about.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            mask = coco_mask.decode(shape.rle)
+        mask = decode_rle(shape.rle)
         if np.count_nonzero(mask) != coco_mask.area(shape.rle):  # Past its last run, pycocotools leaves stray bytes.
             raise ValueError("its runs end before its last pixel")
         mask = mask.T if shape.transposed else mask

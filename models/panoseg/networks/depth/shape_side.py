@@ -70,7 +70,7 @@ class ShapeSide(Network):
 
     def __init__(self, config: ShapeSideConfig) -> None:
         super().__init__()
-        self.rows, width = config.size[0], config.width
+        width = config.width
         self.first = WrapConv(len(_ADJACENT) + 8, width, 3)
         self.context = nn.ModuleList(WrapConv(width, width, 3) for _ in range(3))
         self.affinity = nn.Linear(width, _LOOKS + len(_NEAR))
