@@ -26,7 +26,7 @@ from panoseg.errors import DeviceError, ModelError
 from panoseg.networks import Config
 from panoseg.networks.depth import with_blanks
 from panoseg.networks.encoders import EncoderConfig
-from panoseg.networks.encoders.int8 import Int8Linear, OnnxInt8Linear
+from panoseg.networks.encoders.int8 import Int8Linear
 
 Part = Literal["whole", "decoder"]
 
@@ -91,9 +91,10 @@ def write_trained_part(source: Checkpoint, out: Path) -> None:
 def write_encoder(config: EncoderConfig, int8: bool, out: Path) -> None:
     """Writes the graph from one image to its four feature maps."""
     encoder = config.load(int8)
-    for name, layer in list(encoder.named_modules()):
+    for layer in encoder.modules():
         if isinstance(layer, Int8Linear):
-            encoder.set_submodule(name, OnnxInt8Linear(layer))
+            layer.weight = layer.weight.T.contiguous().T  # As ONNX Runtime reads it.
+            vars(layer)["forward"] = layer.for_onnx
     _trace(encoder, {"images": torch.empty(1, 3, *config.size)}, out / GRAPH, [f"map_{index}" for index in range(4)])
 
 

@@ -80,7 +80,8 @@ class DinoEncoder(nn.Module):
             picture = read_picture(catalog.BUNDLED / "sample.jpg", CALIBRATION_SIZE)
             return int8.quantised_state(self, partial(self, picture))
 
-        state = cache.tensors(f"{self.spec.repo.partition('/')[2]}-int8", hub.revision(self.spec.repo), quantise)
+        name = f"{self.spec.repo.partition('/')[2]}-int{int8.weight_bits()}"
+        state = cache.tensors(name, hub.revision(self.spec.repo), quantise)
         int8.load_state(self, state | {"positions": _resized(state["learnt_positions"], self.grid)})
 
     def load_pretrained(self) -> None:
