@@ -14,6 +14,7 @@ from panoseg.room.lines import find_heading, find_level, photo_edges
 from panoseg.room.openings import Gap, find_gaps
 from panoseg.room.outline import Sight, area, join, look, sides
 from panoseg.room.schema import NO_ROOM, Opening, Point, Room
+from panoseg.room.skirting import skirting_scale
 from panoseg.room.surface import centring
 from panoseg.room.view import ALL_YAWS, COLUMNS, PITCH, ROWS, YAWS, Role, View, roles_of
 from panoseg.room.walls import find_walls
@@ -76,6 +77,10 @@ def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
     if fit.doubt > _MOST_DOUBT:
         raise _NoRoomError("no wall is seen to meet both the floor and the ceiling")
 
+    if not by_depth:
+        scale = skirting_scale(reach, probabilities, grey)
+        corners, height = scale * corners, 1 + scale * fit.headroom
+        sight = look(corners, ALL_YAWS)
     ids = view.image(result.segments.ids)
     names = [result.classes[label] if label < len(result.classes) else "" for label in result.segments.classes]
     gaps = find_gaps(corners, sight, height, ids, roles_of(names), grey)
@@ -91,7 +96,7 @@ def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
         perimeter_m=round(perimeter * metres, 2),
         seen=round(seen, 2),
         openings=[_opening(gap, metres) for gap in gaps],
-        contents=count_contents(ids, names, result.segments.scores, reach, gaps, distances),
+        contents=count_contents(ids, names, result.segments.scores, sight.distance, gaps, distances),
     )
     return room, tuple(_warnings(room, fit.doubt, panorama.options.camera_height))
 
