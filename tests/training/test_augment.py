@@ -3,8 +3,10 @@ import pytest
 import torch
 
 from panoseg.catalog import STANFORD2D3DS_CLASSES as CLASSES
+from panoseg.errors import InputError
 from panoseg.geometry.normals import normals_from_depth
 from panoseg.geometry.rel import rel_image
+from panoseg_training.augmentation.drawing import check_drawing
 from panoseg_training.augmentation.transforms import augmented, flipped, scaled_crop
 from panoseg_training.datasets import Dataset, Entry
 from panoseg_training.datasets.dataset import Legend
@@ -70,6 +72,18 @@ def test_a_prop_is_labelled_where_it_is_drawn(sample, prop, drawn_on, label, see
     assert repainted[relabelled].float().mean() > 0.99
     near = torch.nn.functional.max_pool2d(relabelled[None].float(), 9, 1, 4)[0] > 0
     assert near[repainted].float().mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_hand_has_skins_colour_and_covers_the_nadir_and_needs_the_class_person(sample, seed):
+    held = augmented(sample, Augment(hands=1), (*CLASSES, "person"), np.random.default_rng(seed))
+    hand = held.labels == len(CLASSES)
+    assert hand[-1].all()
+    assert not hand[: len(hand) // 2].any()
+    red, green, blue = held.rgb[hand].float().mean(0)
+    assert red > green > blue
+    with pytest.raises(InputError, match=r"hands need .* person"):
+        check_drawing(Augment(hands=1), CLASSES, modalities=1)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -114,6 +114,7 @@ class Augment(Section):
     colour: Share = 0
     caps: Share = 0
     tripods: Share = 0
+    hands: Share = 0
     boards: Share = 0
     paste: dict[Name, Share] = {}
     permute_channels: bool = False

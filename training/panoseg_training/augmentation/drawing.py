@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,18 +19,21 @@ from panoseg.geometry.sphere import rays, rotation
 from panoseg_training.augmentation import board_textures as textures
 from panoseg_training.augmentation.board_textures import Pixels, Rng, Texture, point
 from panoseg_training.datasets.loading import Sample
+from panoseg_training.recipe import Augment
 
 # What the drawn things are labelled as, and where they hang.
-_NEEDED_CLASSES = ("board", "clutter", "wall")
+_NEEDED_CLASSES = {"boards": ("board", "clutter", "wall"), "tripods": ("clutter",), "hands": ("person",)}
 # Furniture may stand in front of a board. These may not.
 _FABRIC = ("beam", "board", "ceiling", "column", "door", "floor", "rug", "window")
 _ATTEMPTS = 60
+_DARK_SKIN, _LIGHT_SKIN = np.array([90, 55, 40]), np.array([235, 180, 160])
 
 
-def check_drawing(classes: tuple[str, ...], modalities: int) -> None:
-    if modalities > 1 or not set(_NEEDED_CLASSES) <= set(classes):
-        needs = f"a model that learns from RGB alone, and the classes {', '.join(_NEEDED_CLASSES)}"
-        raise InputError("augment", f"boards and tripods need {needs}")
+def check_drawing(settings: Augment, classes: tuple[str, ...], modalities: int) -> None:
+    for key, names in _NEEDED_CLASSES.items():
+        if getattr(settings, key) and (modalities > 1 or not set(names) <= set(classes)):
+            needs = f"a model that learns from RGB alone, and the classes {', '.join(names)}"
+            raise InputError("augment", f"{key} need {needs}")
 
 
 def with_boards(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
@@ -60,9 +64,40 @@ def with_tripod(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
     for share in (1, 0.7, 0.4):
         cv2.circle(top, point(centre), round(share * radius), _grey(rng.uniform(12, 60)), -1, cv2.LINE_AA)
 
-    x, y, z = rays(_size(sample)).unbind(-1)
+    return _below(sample, top, classes.index("tripod" if "tripod" in classes else "clutter"))
+
+
+def with_hand(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
+    """The thumb, fingers and forearm of whoever holds the camera, so near to the lens that they are blurred."""
+    side, size = 256, rng.uniform(14, 40)
+    places = (np.mgrid[:side, :side].T - side / 2) @ (1, 1j) * np.exp(1j * rng.uniform(0, math.tau)) / size
+    arm = np.exp(1j * rng.uniform(0.7, 2.4)) * rng.uniform(2, 4.5)
+    # Each part is a rod with round ends: its start, its end and its radius.
+    rods = [(0, 0.5 * arm / abs(arm), 0.8), (0, arm, rng.uniform(0.35, 0.6))]
+    rods.append((0.3, np.exp(1j * rng.normal(0, 0.3)) * rng.uniform(0.8, 1.8), rng.uniform(0.35, 0.6)))
+    rods += [(-0.8 + 0.5j - 0.15 * n, -0.9 - 0.7j - rng.uniform(0, 0.3) * n, 0.28) for n in range(rng.integers(1, 4))]
+    height = np.zeros((side, side))
+    for start, end, radius in rods:
+        along = ((places - start) / (end - start)).real.clip(0, 1)
+        apart = np.abs(places - start - along * (end - start)) / radius
+        height = np.maximum(height, np.sqrt((1 - apart**2).clip(0)))
+    skin = _DARK_SKIN + rng.random() ** 0.6 * (_LIGHT_SKIN - _DARK_SKIN)
+    mottling = cv2.resize(rng.normal(1, 0.06, (24, 24)), (side, side))
+    colours = skin * light_of(sample) * (rng.uniform(0.55, 1.1) * mottling * (0.5 + 0.5 * height))[..., None]
+    top = np.dstack([colours, np.full_like(height, 255)]) * (height > 0)[..., None]
+    return _below(sample, cv2.GaussianBlur(top, (0, 0), rng.uniform(0.5, 2)), classes.index("person"))
+
+
+def light_of(sample: Sample) -> Pixels:
+    """The factor [3] by which the room darkens and tints what is put into it."""
+    light: Pixels = np.sqrt(sample.rgb[::8, ::8].float().mean((0, 1)).numpy() / 125)
+    return light
+
+
+def _below(sample: Sample, top: NDArray[Any], label: int) -> Sample:
+    """Paints a square RGBA picture, with its colours multiplied by alpha, over the 90° round the nadir."""
+    side, (x, y, z) = len(top), rays(_size(sample)).unbind(-1)
     columns, rows = ((side / 2 * (1 + along / (-z).clamp(min=1e-3))).clamp(-2, side + 1).numpy() for along in (x, y))
-    label = classes.index("tripod" if "tripod" in classes else "clutter")
     seen = cv2.remap(top, columns, rows, cv2.INTER_LINEAR)
     cover = (seen[..., 3] / 255).astype(np.float32)
     return painted(sample, seen[..., :3] / np.maximum(cover, 1e-3)[..., None], cover, label)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from panoseg.geometry import sphere
 from panoseg_training.augmentation.board_textures import Rng
-from panoseg_training.augmentation.drawing import painted
+from panoseg_training.augmentation.drawing import light_of, painted
 from panoseg_training.datasets.loading import Sample
 
 Rgba = NDArray[np.uint8]
@@ -36,17 +36,21 @@ class FromPanorama:
 
 @dataclass(frozen=True)
 class FromPhoto:
-    """It is shown on a flat card: standing in the room, or leaning in from below as whoever holds the camera does."""
+    """It is shown on a flat card: in the room, or below the camera as whoever holds it is."""
 
     pixels: Rgba
     whole: bool
     """Whether it is upright and not cut off by its photo's lower edge, so that it can stand on the floor."""
 
     def on_sphere(self, size: tuple[int, int], rng: Rng) -> Rgba:
-        if self.whole:
+        roll, place = 0.0, rng.random()
+        if place < 0.2:  # Under a camera that is held overhead, a person is a bundle at the nadir, any way round.
+            high = math.tan(math.radians(rng.uniform(14, 38)))
+            pitch, roll, low = rng.uniform(-90, -72), rng.uniform(-180, 180), -high
+        elif self.whole:
             distance, camera = math.exp(rng.uniform(math.log(0.6), math.log(6))), rng.uniform(1.1, 1.9)
             pitch, low, high = 0.0, -camera / distance, (_STANDING_HEIGHT_M - camera) / distance
-        elif rng.random() < 0.6:  # The cut lies at or past the nadir, so an arm or a body fills the picture's bottom.
+        elif place < 0.55:  # The cut lies at or past the nadir, so an arm or a body fills the picture's bottom.
             top, bottom = rng.uniform(-60, 15), rng.uniform(-110, -82)
             pitch, high = (top + bottom) / 2, math.tan(math.radians(top - bottom) / 2)
             low = -high
@@ -56,7 +60,7 @@ class FromPhoto:
         rows = min(len(self.pixels), max(8, round(1.5 * (high - low) * size[0] / math.pi)))
         columns = max(2, round(rows * self.pixels.shape[1] / len(self.pixels)))
         card = cv2.resize(self.pixels[:, :: rng.choice([-1, 1])], (columns, rows), interpolation=cv2.INTER_AREA)
-        x, y, z = sphere.turn(sphere.rays(size), sphere.rotation(rng.uniform(-180, 180), pitch).T).unbind(-1)
+        x, y, z = sphere.turn(sphere.rays(size), sphere.rotation(rng.uniform(-180, 180), pitch, roll).T).unbind(-1)
         scale = rows / (high - low) / y.clamp(min=1e-3)
         places = (columns / 2 + x * scale, rows * high / (high - low) - z * scale)
         across, down = (place.clamp(-9, 9999).numpy() for place in places)
@@ -89,6 +93,5 @@ def with_cutout(sample: Sample, cutouts: Sequence[Cutout], label: int, rng: Rng)
     pixels = cutouts[int(rng.integers(len(cutouts)))].on_sphere((len(sample.labels), sample.labels.shape[1]), rng)
     soft = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), rng.uniform(0.4, 0.9))
     cover = (soft[..., 3] / 255).astype(np.float32)
-    # A dark room darkens what stands in it.
-    light = np.sqrt(sample.rgb[::8, ::8].float().mean((0, 1)).numpy() / 125) * math.exp(rng.uniform(-0.3, 0.2))
+    light = light_of(sample) * math.exp(rng.uniform(-0.7, 0.25))
     return painted(sample, light * soft[..., :3] / np.maximum(cover, 1e-3)[..., None], cover, label)

@@ -44,6 +44,8 @@ def augmented(
         sample = warped(sample, torch.tensor([*stretch, 1]).float().diag() @ sphere.rotation(pitch=pitch, roll=roll))
     if chance(settings.tripods):
         sample = drawing.with_tripod(sample, classes, rng)
+    elif chance(settings.hands):
+        sample = drawing.with_hand(sample, classes, rng)
     elif chance(settings.caps):
         sample = capped(sample, rng)
     for name, found in (cutouts or {}).items():

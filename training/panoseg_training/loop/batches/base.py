@@ -37,8 +37,7 @@ class Batches(torch.utils.data.Dataset[Batch], ABC):
 
     def __init__(self, recipe: Recipe, dataset: Dataset, config: Config, runtime: Runtime) -> None:
         self.recipe, self.dataset, self.config, self.runtime = recipe, dataset, config, runtime
-        if recipe.augment.boards or recipe.augment.tripods:
-            check_drawing(dataset.classes, config.modalities)
+        check_drawing(recipe.augment, dataset.classes, config.modalities)
         self.meanings = LabelMeanings(dataset)
         self.cutouts = self._cut_out() if recipe.augment.paste else {}
         self.per_epoch = len(dataset.train) * recipe.augment.crops

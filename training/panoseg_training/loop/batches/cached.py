@@ -14,7 +14,7 @@ from panoseg.errors import InputError
 from panoseg.networks import Config
 from panoseg.networks.encoders.views import ONE_VIEW
 from panoseg_training.augmentation.mosaic import RARITY_POWER, Mosaics, Variant
-from panoseg_training.augmentation.transforms import augmented, flipped
+from panoseg_training.augmentation.transforms import augmented, flipped, recoloured
 from panoseg_training.console import console, progress
 from panoseg_training.datasets import Dataset, Entry
 from panoseg_training.datasets.loading import Sample
@@ -98,10 +98,8 @@ class CachedBatches(Batches):
 
     def _variants(self, entry: Entry) -> list[Variant]:
         plain = self._load(entry)
-        count = (entry.source and entry.source.variants) or self.count
-        if not entry.is_panorama:
-            count = 1
-        elif entry in self.dataset.held_out:
+        count = (entry.source and entry.source.variants) or (self.count if entry.is_panorama else 1)
+        if entry in self.dataset.held_out:
             count = 1 + self.views.learnt_apart
         samples = (self._vary(plain, index) for index in range(count))
         path = partial(feature_path, self.recipe.cache.folder, self.cached)
@@ -111,7 +109,8 @@ class CachedBatches(Batches):
         """The variant with this index. The picture seeds it, and not the run, so that all runs share their variants."""
         if index == 0:
             return sample
-        if self.views.learnt_apart:
+        is_panorama = len(sample.labels) == self.config.size[0]
+        if self.views.learnt_apart and is_panorama:
             if index == 1:
                 rgb = self.views.second(sample.rgb.permute(2, 0, 1)).permute(1, 2, 0)
                 return Sample(rgb, self.views.second(sample.labels))
@@ -119,4 +118,6 @@ class CachedBatches(Batches):
         settings = self.recipe.augment
         rng = np.random.default_rng([int.from_bytes(hashlib.sha256(sample.rgb.numpy().tobytes()).digest()), index])
         mirrored = flipped(sample) if settings.flip and index % 2 else sample
+        if not is_panorama:
+            return recoloured(mirrored, settings.colour, rng)
         return augmented(mirrored, settings.model_copy(update={"flip": False}), self.dataset.classes, rng, self.cutouts)
