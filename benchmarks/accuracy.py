@@ -37,8 +37,7 @@ def main(recipe_file: str, model: str) -> None:
     dataset, found = open_dataset(recipe.data, recipe.more_data), checkpoint.open_model(model)
     head, meanings = CachedHead(found, recipe.cache.folder), LabelMeanings(dataset)
     network, folding = head.model.network, Folding(catalog.COUNTS_AS, COARSE)
-    folded = meanings.likelihood @ folding.members.T
-    coarse_of = torch.where(folded.any(1), folded.argmax(1), UNLABELLED).byte()
+    coarse_of = meanings.folded(folding).byte()
     fine, coarse, outdoors = Scorer(dataset.classes), Scorer(COARSE), defaultdict(list)
     for entry in dataset.held_out:
         sample = load_sample(entry, dataset, found.config.size, modalities=1)

@@ -36,6 +36,8 @@ class Checkpoint:
     depth_side: "Checkpoint | None" = None
     counts_as: dict[str, str] = field(default_factory=dict)
     """If the network tells more classes apart than `classes` names: each of them, and the one that it counts as."""
+    score_offsets: dict[str, float] = field(default_factory=dict)
+    """If the instances' scores are calibrated: what each class's log odds lack."""
 
     def __post_init__(self) -> None:
         if len(self.own_classes) != self.whole_config.classes:
@@ -70,6 +72,7 @@ class Description(BaseModel):
     licence: str = ""
     depth_side: "Description | None" = None
     counts_as: dict[str, str] = {}
+    score_offsets: dict[str, float] = {}
 
 
 def describe(model: Checkpoint) -> Description:
@@ -80,6 +83,7 @@ def describe(model: Checkpoint) -> Description:
         licence=model.licence,
         depth_side=describe(model.depth_side) if model.depth_side else None,
         counts_as=model.counts_as,
+        score_offsets=model.score_offsets,
     )
 
 
@@ -96,9 +100,8 @@ def _assemble(description: Description, state: dict[str, Tensor]) -> Checkpoint:
 
     config = TypeAdapter(ARCHITECTURES[description.architecture]).validate_python(description.config)
     side = _assemble(description.depth_side, part("side.")) if description.depth_side else None
-    return Checkpoint(
-        config, description.classes, part("rgb.") if side else state, description.licence, side, description.counts_as
-    )
+    facts = description.model_dump(include={"classes", "licence", "counts_as", "score_offsets"})
+    return Checkpoint(config, state=part("rgb.") if side else state, depth_side=side, **facts)
 
 
 def _from_format_2(old: Description, state: dict[str, Tensor]) -> tuple[Description, dict[str, Tensor]]:

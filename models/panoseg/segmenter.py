@@ -180,8 +180,9 @@ class Segmenter:
         logits, sam_features, outdoors = head(self._runtime.upload(torch.stack([job.images for job in jobs])))
         if not logits.sum().isfinite():
             raise InferenceError(f"the model {self.name} gave logits that are not finite at precision {self.precision}")
-        # Each result owns its array, so that keeping one does not keep its whole batch.
-        arrays = [one.copy() for one in self._runtime.download(logits).numpy()]
+        # Each result owns its array, so that keeping one keeps neither its whole batch nor a GPU's pinned memory.
+        batch = self._runtime.download(logits).numpy()
+        arrays = [one.copy() if len(batch) > 1 or self._runtime.on_gpu else one for one in batch]
         network_ms = _milliseconds_since(started)
         return [
             Prediction(
@@ -195,6 +196,7 @@ class Segmenter:
                     input_warnings=job.warnings,
                     timings_ms={"decode": job.decode_ms, "network": network_ms + job.levelling_ms},
                     outdoors=0 if outdoors is None else float(outdoors[index]),
+                    score_offsets=head.score_offsets,
                 ),
                 sam_features[index].clone() if job.refine and sam_features is not None else None,
             )

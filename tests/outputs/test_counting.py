@@ -79,7 +79,7 @@ def test_depth_separates_sofas_that_touch(second, count):
     assert sum(sofa.pixels for sofa in sofas) == 78 * 178
 
 
-def test_the_bundled_models_scores_are_calibrated_by_class_and_doubtful_parts_are_left_out():
+def test_a_models_scores_are_calibrated_by_class_and_doubtful_parts_are_left_out():
     logits = np.zeros((3, 64, 128), np.float32)
     logits[0] = 3
     for label, left, probability in (1, 10, 0.6), (2, 40, 0.6), (2, 80, 0.9):
@@ -87,7 +87,7 @@ def test_the_bundled_models_scores_are_calibrated_by_class_and_doubtful_parts_ar
         logits[label, 20:40, left : left + 20] = np.log(probability)
     own = segmentation(logits=logits, classes=("wall", "door", "lamp"))
     assert sorted(instance.score for instance in own.instances[1:]) == pytest.approx([0.6, 0.6, 0.9], abs=1e-3)
-    bundled = replace(own, model="indoor-fine")
+    bundled = replace(own, score_offsets={"door": 0.8, "lamp": -1.1})
     [door], [lamp] = named(bundled, "door"), named(bundled, "lamp")
     assert (door.score, lamp.score) == pytest.approx((0.77, 0.75), abs=0.01)
     np.testing.assert_array_equal(bundled.labels, own.labels)

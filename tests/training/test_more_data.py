@@ -134,3 +134,13 @@ def test_training_on_from_a_folded_model_keeps_its_answers_and_its_depth_side(
     apart, together = (panoseg.load(path).segment(room / "rgb.png").logits for path in (tiny_checkpoint, start))
     members = [fine.classes.index(name) for name in ("wall", "door", "board")]
     assert np.abs(np.exp(apart[members]).sum(0) - np.exp(together[folded.classes.index("wall")])).mean() < 0.005
+
+
+def test_a_photos_further_variant_is_its_mirror_image(with_photos):
+    recipe = with_photos("more_data.seats.variants=2", "augment.flip=true")
+    dataset = open_dataset(recipe.data, recipe.more_data)
+    batches = CachedBatches(recipe, dataset, model_config(recipe.model, dataset), Runtime.choose("cpu", "fp32"))
+    batches.prepare()
+    plain, mirrored = batches.variants[next(entry for entry in dataset.train if not entry.is_panorama)]
+    assert plain.features != mirrored.features
+    assert mirrored.labels.equal(plain.labels.flip(1))

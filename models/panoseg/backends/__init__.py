@@ -25,6 +25,7 @@ class Backend(Protocol):
     config: Config
     classes: tuple[str, ...]
     licence: str
+    score_offsets: dict[str, float]
 
     def __call__(self, images: Tensor) -> Output:
         """`images` is [B, M, 3, H, W] in 0..255, on the runtime's device."""

@@ -26,6 +26,7 @@ from panoseg.errors import DeviceError, ModelError
 from panoseg.networks import Config
 from panoseg.networks.depth import with_blanks
 from panoseg.networks.encoders import EncoderConfig
+from panoseg.networks.encoders.dinov2 import DinoBlock
 from panoseg.networks.encoders.int8 import Int8Linear
 
 Part = Literal["whole", "decoder"]
@@ -95,6 +96,8 @@ def write_encoder(config: EncoderConfig, int8: bool, out: Path) -> None:
         if isinstance(layer, Int8Linear):
             layer.weight = layer.weight.T.contiguous().T  # As ONNX Runtime reads it.
             vars(layer)["forward"] = layer.for_onnx
+        elif isinstance(layer, DinoBlock):
+            vars(layer)["attend"] = layer.attend_for_onnx
     _trace(encoder, {"images": torch.empty(1, 3, *config.size)}, out / GRAPH, [f"map_{index}" for index in range(4)])
 
 

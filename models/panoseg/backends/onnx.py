@@ -63,6 +63,7 @@ class OnnxBackend:
         If they take features and no `encoder` is given, the encoder runs in PyTorch.
         """
         self.config, self.classes, self.licence = source.whole_config, source.classes, source.licence
+        self.score_offsets = source.score_offsets
         self.graphs, self.runtime, frozen = graphs, runtime, self.config.frozen
         self.encoder: Callable[[Tensor], list[Tensor]] | None = encoder.listed if encoder else None
         # A graph has no 16-bit floats, whatever was asked for.

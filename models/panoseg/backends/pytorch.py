@@ -74,6 +74,7 @@ class TorchBackend:
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime) -> None:
         self.config, self.classes, self.licence = checkpoint.whole_config, checkpoint.classes, checkpoint.licence
+        self.score_offsets = checkpoint.score_offsets
         self.runtime, self.precision = runtime, runtime.precision_of(self.config)
         self.model = Model(checkpoint, runtime).load_encoder()
         self._compiled: Callable[[Tensor], Output] | None = None

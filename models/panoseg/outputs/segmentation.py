@@ -1,6 +1,6 @@
 """The result for one panorama. Only the logits are there at first: each other part is made when it is asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,6 +45,8 @@ class Segmentation:
     """With refinement, SAM's merged masks [n, 512, 1024], largest first."""
     outdoors: float = 0
     """The share of the picture that the network found to be outdoors. Left at 0, the labels `outdoors` tell it."""
+    score_offsets: Mapping[str, float] = field(default_factory=dict, repr=False)
+    """The model's calibration of the instances' scores, if it has one."""
     _layouts: dict[Frame, Layout] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -115,7 +117,7 @@ class Segmentation:
     @cached_property
     def segments(self) -> Segments:
         parts, label_of = find_parts(self.grid_labels, self.classes, self.proposals, self.panorama.depth)
-        return find_segments(parts, label_of, self.confidence, self.model, self.classes)
+        return find_segments(parts, label_of, self.confidence, self.classes, self.score_offsets)
 
     @cached_property
     def surface(self) -> Surface | None:

@@ -73,7 +73,7 @@ def with_hand(sample: Sample, classes: tuple[str, ...], rng: Rng) -> Sample:
     places = (np.mgrid[:side, :side].T - side / 2) @ (1, 1j) * np.exp(1j * rng.uniform(0, math.tau)) / size
     arm = np.exp(1j * rng.uniform(0.7, 2.4)) * rng.uniform(2, 4.5)
     # Each part is a rod with round ends: its start, its end and its radius.
-    rods = [(0, 0.5 * arm / abs(arm), 0.8), (0, arm, rng.uniform(0.35, 0.6))]
+    rods: list[tuple[complex, complex, float]] = [(0, 0.5 * arm / abs(arm), 0.8), (0, arm, rng.uniform(0.35, 0.6))]
     rods.append((0.3, np.exp(1j * rng.normal(0, 0.3)) * rng.uniform(0.8, 1.8), rng.uniform(0.35, 0.6)))
     rods += [(-0.8 + 0.5j - 0.15 * n, -0.9 - 0.7j - rng.uniform(0, 0.3) * n, 0.28) for n in range(rng.integers(1, 4))]
     height = np.zeros((side, side))

@@ -1,38 +1,65 @@
 """python -m panoseg_training.bundled RECIPE RUN OUT [MODEL]
 
-Gives the head of a finished run learnt edges and a depth side, and writes it to OUT. Both are trained, unless they are
-taken from MODEL.
+Gives the head of a finished run learnt edges, a depth side and calibrated scores, and writes it to OUT. All three are
+learnt, unless they are taken from MODEL. From a MODEL with other classes, only the edges are taken.
 """
 
 import sys
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+
+import torch
+from torch import Tensor
 
 from panoseg import checkpoint
 from panoseg.checkpoint import Checkpoint
 from panoseg.networks.weights import renamed
+from panoseg_training.bundled.calibration import fit_offsets, held_out_candidates
 from panoseg_training.bundled.depth import read_frames, train_side
 from panoseg_training.bundled.edges import train_edges
 from panoseg_training.bundled.head import CachedHead
 from panoseg_training.datasets import open_dataset
-from panoseg_training.recipe import read_recipe
+from panoseg_training.recipe import Recipe, read_recipe
+
+# Training shows tripods far more often than photos do, so a head sees one in any dark patch under the camera.
+_TRIPOD_LOG_ODDS = -1.5
 
 
 def finish(recipe_file: str, run: str, out: str, donor: str | None = None) -> None:
-    recipe, head = read_recipe(recipe_file, ["data.hold_out=true"]), checkpoint.open_model(run)
+    head = _with_fewer_tripods(checkpoint.open_model(run))
     if donor:
-        given = checkpoint.open_model(donor)
-        edges, side = {name: t for name, t in given.state.items() if name.startswith("edges.")}, given.depth_side
+        checkpoint.write(_borrowed(head, checkpoint.open_model(donor)), Path(out))
     else:
-        dataset = open_dataset(recipe.data, recipe.more_data)
-        edges = renamed(train_edges(CachedHead(head, recipe.cache.folder), dataset).state_dict(), {"^": "edges."})
-    head = replace(head, config=head.config.changed(edges="learnt"), state=head.state | edges)
-    if not donor:
-        entries = [entry for entry in dataset.train if entry.source and entry.source.name == "frames"]
-        frames = read_frames(CachedHead(head, recipe.cache.folder), dataset, entries, recipe.more_data["frames"].root)
-        config, network = train_side(list(frames), dataset)
-        side = Checkpoint(config, head.classes, network.state_dict())
-    checkpoint.write(replace(head, depth_side=side), Path(out))
+        checkpoint.write(_learnt(head, read_recipe(recipe_file, ["data.hold_out=true"])), Path(out))
+
+
+def _with_fewer_tripods(head: Checkpoint) -> Checkpoint:
+    shifts = torch.tensor([_TRIPOD_LOG_ODDS * (name == "tripod") for name in head.classes])
+    bias = head.state["classifier.bias"]
+    return replace(head, state=head.state | {"classifier.bias": (bias + shifts).to(bias.dtype)})
+
+
+def _borrowed(head: Checkpoint, donor: Checkpoint) -> Checkpoint:
+    head = _with_edges(head, {name: tensor for name, tensor in donor.state.items() if name.startswith("edges.")})
+    if donor.classes != head.classes:
+        return head
+    return replace(head, depth_side=donor.depth_side, score_offsets=donor.score_offsets)
+
+
+def _learnt(head: Checkpoint, recipe: Recipe) -> Checkpoint:
+    dataset = open_dataset(recipe.data, recipe.more_data)
+    edges = train_edges(CachedHead(head, recipe.cache.folder), dataset)
+    head = _with_edges(head, renamed(edges.state_dict(), {"^": "edges."}))
+    cached = CachedHead(head, recipe.cache.folder)
+    entries = [entry for entry in dataset.train if entry.source and entry.source.name == "frames"]
+    config, side = train_side(list(read_frames(cached, dataset, entries, recipe.more_data["frames"].root)), dataset)
+    offsets = fit_offsets(list(chain(*held_out_candidates(cached, dataset))))
+    return replace(head, depth_side=Checkpoint(config, head.classes, side.state_dict()), score_offsets=offsets)
+
+
+def _with_edges(head: Checkpoint, edges: dict[str, Tensor]) -> Checkpoint:
+    return replace(head, config=head.config.changed(edges="learnt"), state=head.state | edges)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,8 @@ def arrange(source: Path, out: Path) -> None:
         row["split"] = "val" if folds.get(row["site"]) == 1 or row["name"] in HELD_OUT else "train"
     for name, rows in (("older", panoramas[:OLDER]), ("panoramas", panoramas[OLDER:])):
         folder(name, fine, rows, "panoramas", rgb="rgb/{name}.jpg", labels="labels_fine/{name}.png")
+    coarse = read("panoramas/classes.json")["labels"]
+    folder("coarse", coarse, panoramas, "panoramas", rgb="rgb/{name}.jpg", labels="labels/{name}.png")
 
     files = {"rgb": "rgb/{name}.jpg", "labels": "labels/{name}.png", "depth": "depth/{name}.png"}
     for name, split in (("frames", "train"), ("frames-test", "test")):

@@ -27,7 +27,7 @@ from panoseg_training.datasets.loading import load_sample
 from panoseg_training.loop.losses import LabelMeanings, SegmentationLoss
 from panoseg_training.recipe import Loss
 
-STEPS = 1500
+STEPS = 3000
 BATCH = 4
 GRID = (128, 256)
 # The part of that grid which a frame can touch.
@@ -61,7 +61,7 @@ def read_frames(head: CachedHead, dataset: Dataset, entries: Sequence[Entry], ro
             along_axis = torch.tensor(np.array(file))[None] / LEVELS_PER_METRE
         places, forward = _places(pose, GRID)
         depth = _seen(along_axis, places, "bilinear")[0] * (places.abs().amax(-1) < 0.98) / forward
-        logits = _seen(head.photo_logits(sample.images(head.model.config)), places[WINDOW], "bilinear")
+        logits = _seen(head.logits(sample.images(head.model.config)), places[WINDOW], "bilinear")
         fine = _places(pose, (2 * GRID[0], 2 * GRID[1]))[0][_FINE_WINDOW]
         labels = _seen(sample.labels[None].float(), fine, "nearest")[0].masked_fill(
             fine.abs().amax(-1) > 0.96, UNLABELLED
@@ -102,7 +102,12 @@ def train_side(frames: Sequence[Frame], dataset: Dataset, steps: int = STEPS) ->
 
 
 def _another_sensors(shape: Tensor, rng: np.random.Generator) -> Tensor:
-    """With another scale, a floor found a little off, noise and holes."""
+    """With another scale, a floor found a little off, noise and holes. Some are coarse, or turned a little."""
+    if (fault := rng.random()) < 0.1:
+        shape = shape.roll(rng.integers((-1, -3), (2, 4)).tolist(), (1, 2))
+    elif fault < 0.2:
+        side = int(rng.choice([2, 4]))
+        shape = F.interpolate(shape[None, :, side // 2 :: side, side // 2 :: side], scale_factor=side)[0]
     shifts = torch.tensor(rng.normal(0, (8, 3, 0))).float()[:, None, None]
     noise = torch.randn_like(shape) * torch.tensor([0.6, 1.5, 25])[:, None, None] * float(rng.random() ** 3)
     holes = F.interpolate(torch.rand(1, 1, 13, 11), shape.shape[1:])[0] < 0.3 * rng.random() ** 3

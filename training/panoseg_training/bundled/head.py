@@ -1,5 +1,6 @@
 """A trained head's coarse logits for whole pictures, from the feature cache."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from panoseg.backends.runtime import Runtime
 from panoseg.checkpoint import Checkpoint
 from panoseg.networks.encoders import Encoder
 from panoseg.networks.encoders.views import ONE_VIEW
+from panoseg.networks.encoders.vit import PIXELS_PER_TOKEN
 from panoseg_training.loop.feature_cache import feature_path, read_features, write_features
 
 # The attention's windows need a number of columns that this divides.
@@ -32,17 +34,28 @@ class CachedHead:
         """Of a panorama's two views, as a batch of one."""
         return torch.cat([self._view(view) for view in self.frozen.views.of(images[None, :1])[0]])[None]
 
+    def logits(self, images: Tensor) -> Tensor:
+        """[K, h, w] for a panorama or an ordinary photo, from RGB alone."""
+        return self._through(self.model.network, images[:1])
+
+    def unaligned_logits(self, images: Tensor) -> Tensor:
+        """The same, before their boundaries are moved onto the photo's edges."""
+        return self._through(self.model.network.training_logits, images[:1])
+
     @torch.no_grad()
-    def photo_logits(self, images: Tensor) -> Tensor:
-        """[K, h, w] for an ordinary photo, which the head sees as it did in training: twice, one above the other."""
-        features = self._view(images)
-        columns = features.shape[-2]
-        padded = (torch.arange(columns + -columns % _COLUMNS)).clamp(max=columns - 1)
-        features = features[None, ..., padded, :].repeat(1, 1, 1, 1, 2, 1, 1)
-        pixels = images.shape[-1] // columns * (len(padded) - columns)
-        sheet = F.pad(images, (0, pixels, 0, 0), mode="replicate").repeat(1, 1, 2, 1)
-        logits: Tensor = self.model.network(sheet[None], features)[0]
-        return logits[:, : logits.shape[1] // 2, : logits.shape[2] * columns // len(padded)]
+    def _through(self, network: Callable[[Tensor, Tensor], Tensor], images: Tensor) -> Tensor:
+        if images.shape[2:] == self.model.config.size:
+            sheet, features = images, self.features(images)
+        else:  # The head sees an ordinary photo as it did in training: twice, one above the other.
+            features = self._view(images)
+            columns, extra = features.shape[-2], -features.shape[-2] % _COLUMNS
+            features = features[None, ..., torch.arange(columns + extra).clamp(max=columns - 1), :]
+            features = features.repeat(1, 1, 1, 1, 2, 1, 1)
+            sheet = F.pad(images, (0, extra * PIXELS_PER_TOKEN, 0, 0), mode="replicate").repeat(1, 1, 2, 1)
+        with self.runtime.arithmetic():
+            logits = network(sheet[None], features)[0].float()
+        rows, columns = (side // self.model.config.stride for side in images.shape[2:])
+        return logits[:, :rows, :columns]
 
     def _view(self, images: Tensor) -> Tensor:
         one = replace(self.frozen, views=ONE_VIEW)

@@ -17,4 +17,5 @@ def optimise(module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: fl
             group["lr"] = learning_rate(settings, step, steps)
         optimizer.zero_grad()
         loss().backward()
+        nn.utils.clip_grad_norm_(module.parameters(), 1)
         optimizer.step()

@@ -60,7 +60,8 @@ class AddingPlan(Plan):
         sided = checkpoint.open_model(other) if other else start.depth_side
         side = sided and fitted_depth_side(sided, config, (*start.own_classes, *new))
         counts_as = start.counts_as and start.counts_as | {name: name for name in new}
-        self.rest = Checkpoint(config, (*start.classes, *new), start.state, licence_of(recipe, start), side, counts_as)
+        classes, licence = (*start.classes, *new), licence_of(recipe, start)
+        self.rest = Checkpoint(config, classes, start.state, licence, side, counts_as, start.score_offsets)
 
     def training_data(self) -> Dataset:
         """A photo in which no new class is labelled is left out, since nobody may have looked for one there."""

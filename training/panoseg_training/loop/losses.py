@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from panoseg.networks.folding import Folding
 from panoseg_training.datasets import UNLABELLED, Dataset
 from panoseg_training.loop import distributed
 from panoseg_training.recipe import Loss
@@ -30,6 +31,11 @@ class LabelMeanings(nn.Module):
         self.has_groups = bool(dataset.groups)
         self.register_buffer("likelihood", likelihood)
         self.register_buffer("usual", usual)
+
+    def folded(self, folding: Folding) -> Tensor:
+        """Like `usual`, but in the classes that `folding` gives."""
+        likelihood = self.likelihood @ folding.members.T
+        return torch.where(likelihood.any(1), likelihood.argmax(1), UNLABELLED)
 
     def class_pixels(self, labels: Tensor) -> Tensor:
         """How many of these pixels each class has [K]. A group's count for its usual member."""

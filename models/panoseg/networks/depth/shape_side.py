@@ -18,11 +18,9 @@ from panoseg.inputs.floor import find_levels
 from panoseg.networks.depth.blocks import block_medians, repeated
 from panoseg.networks.interface import Config, Network
 from panoseg.networks.layers import WrapConv
-from panoseg.networks.spreading import differences, neighbours, offsets_at, spread
+from panoseg.networks.spreading import LearntSpreading, neighbours, offsets_at
 
-_NEAR = offsets_at(1, 3)
 _ADJACENT = offsets_at(1)
-_LOOKS = 6
 # The most that depth adds to a logit, or takes from it.
 _MOST_EVIDENCE = 2.0
 # Above this, a hall's wall looks like a home's.
@@ -72,8 +70,8 @@ class ShapeSide(Network):
         super().__init__()
         width = config.width
         self.first = WrapConv(len(_ADJACENT) + 8, width, 3)
-        self.context = nn.ModuleList(WrapConv(width, width, 3) for _ in range(3))
-        self.affinity = nn.Linear(width, _LOOKS + len(_NEAR))
+        self.surfaces = LearntSpreading(width, steps=(3, 2, 1, 1))
+        self.surfaces.favour_own_cell(2)
         self.evidence = nn.Linear(width, config.classes, bias=False)
         self.register_buffer("learnt", torch.zeros(config.classes))
         nn.init.zeros_(self.evidence.weight)
@@ -84,15 +82,11 @@ class ShapeSide(Network):
         step = images.shape[-2] // features.shape[-2]
         shape = images[:, 1, :, step // 2 :: step, step // 2 :: step]
         known = shape[:, :1] != MISSING
-        x = self.first(self._describe(shape, known).permute(0, 2, 3, 1)).relu()
-        for layer in self.context:
-            x = x + layer(x).relu()
-        looks, bias = self.affinity(x).permute(0, 3, 1, 2).float().split([_LOOKS, len(_NEAR)], dim=1)
+        cues = self.first(self._describe(shape, known).permute(0, 2, 3, 1)).relu()
+        spread, x = self.surfaces(features, cues, shape[:, :2])
         evidence = _MOST_EVIDENCE * self.evidence(x).permute(0, 3, 1, 2).float().tanh()
-        reachable = torch.cat(neighbours(known.float(), _NEAR), dim=1)
-        affinities = bias - 8 * differences(looks, _NEAR) + 30 * (reachable - 1)
         learnt, from_rgb = self.learnt[:, None, None], features.log_softmax(1)
-        corrected = (spread(features, affinities, _NEAR, rounds=3) + evidence + 60 * (learnt - 1)).log_softmax(1)
+        corrected = (spread + evidence + 60 * (learnt - 1)).log_softmax(1)
         share = (from_rgb.exp() * learnt).sum(1, keepdim=True).clamp(min=1e-12).log()
         return torch.where(known, torch.lerp(from_rgb, corrected + share, learnt), features)
 

@@ -22,5 +22,5 @@ def attention(q: Tensor, k: Tensor, v: Tensor, scale: float, bias: Tensor | None
     for head in range(q.shape[1]):  # One at a time, so that its scores stay in the cache.
         queries, keys, values = (part[:, head].contiguous() for part in (q, k, v))
         scores = queries * scale @ keys.mT if bias is None else bias[:, head].baddbmm_(queries, keys.mT, alpha=scale)
-        attended.append(scores.softmax(-1) @ values)
+        attended.append(torch.softmax(scores, -1, out=scores) @ values)
     return torch.stack(attended, dim=1)

@@ -21,8 +21,17 @@ CALIBRATION_SIZE = (192, 384)
 
 class DinoBlock(Block):
     def forward(self, x: Tensor) -> Tensor:
-        q, k, v = self.split_heads(self.qkv(self.norm1(x)))
-        return self.finish(x, attention(q, k, v, q.shape[-1] ** -0.5).transpose(1, 2).flatten(2))
+        return self.finish(x, self.attend(self.qkv(self.norm1(x))))
+
+    def attend(self, qkv: Tensor) -> Tensor:
+        q, k, v = self.split_heads(qkv)
+        return attention(q, k, v, q.shape[-1] ** -0.5).transpose(1, 2).flatten(2)
+
+    def attend_for_onnx(self, qkv: Tensor) -> Tensor:
+        """ONNX Runtime's own operator, which is faster than the standard one. It can be exported, but not run."""
+        q, k, v = qkv.chunk(3, dim=-1)
+        operator, heads = "com.microsoft::MultiHeadAttention", {"num_heads": self.heads}
+        return torch.onnx.ops.symbolic(operator, (q, k, v), heads, dtype=q.dtype, shape=q.shape, version=1)
 
 
 class DinoEncoder(nn.Module):

@@ -18,7 +18,7 @@ class Views:
 
     def of(self, images: Tensor) -> Tensor:
         """[B, M, 3, H, W] -> [B, V, M, 3, H, W]."""
-        return torch.stack([images, self.second(images)][: self.count], dim=1)
+        return torch.stack([images, self.second(images)] if self.count > 1 else [images], dim=1)
 
     def second(self, image: Tensor) -> Tensor:
         return image.roll(image.shape[-1] // 2, dims=-1)

@@ -1,6 +1,6 @@
 """Divide the labels on the model's grid into instances. No label changes here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from panoseg.outputs.regions import NO_LABEL, connected_regions
 from panoseg.outputs.segments.jumps import split_at_jumps
 from panoseg.outputs.segments.masks import objects_of_masks
 from panoseg.outputs.segments.pieces import join_pieces
-from panoseg.outputs.segments.scores import CALIBRATED_MODELS, LEAST_SCORE, assess, calibrated
+from panoseg.outputs.segments.scores import LEAST_SCORE, assess, calibrated
 
 FIRST_INSTANCE = 256
 
@@ -30,12 +30,14 @@ class Segments:
     """The score of each id that is an instance."""
 
 
-def find_segments(parts: Integers, label_of: Bytes, confidence: Floats, model: str, classes: Sequence[str]) -> Segments:
+def find_segments(
+    parts: Integers, label_of: Bytes, confidence: Floats, classes: Sequence[str], offsets: Mapping[str, float]
+) -> Segments:
     """Score the parts that `find_parts` gives, and make instances of those that can be counted."""
     sizes, scores, countable = assess(parts, confidence)
     label_of = label_of[: len(sizes)]
-    if model in CALIBRATED_MODELS:
-        scores = calibrated(scores, label_of, classes)
+    if offsets:
+        scores = calibrated(scores, label_of, classes, offsets)
         countable &= scores >= LEAST_SCORE
     counted = np.flatnonzero(countable & (label_of != NO_LABEL))
     ranked = counted[np.argsort(-sizes[counted], kind="stable")]

@@ -1,7 +1,7 @@
 """Which parts are objects that can be counted, and how likely each is to be what its label says."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -14,16 +14,8 @@ _LEAST_SOLID_ANGLE = math.radians(2) ** 2
 # A sliver is under 1° wide nearly everywhere: less than this share of it is half a degree from its edge.
 _LEAST_CORE = 0.1
 
-CALIBRATED_MODELS = ("indoor", "indoor-fine", "indoor-fast")
 LEAST_SCORE = 0.4
 """The calibrated score below which a part is left out. With it, the counts of objects came closest to the labels'."""
-# What these models' log odds lack, by class. benchmarks/scores.py fits them, on buildings left out of training.
-_OFFSETS = {
-    "ceiling": 1.1, "floor": -0.3, "wall": 1.1, "door": 0.8, "window": 0.6, "beam": -0.7, "column": -0.5,
-    "board": -0.6, "shelf": 0.7, "bookcase": 0.7, "cabinet": 0.2, "chair": 0.4, "sofa": -0.2, "table": 0.2,
-    "counter": 0.2, "bed": 0.1, "stairs": -0.7, "mirror": -0.1, "screen": -0.2, "curtain": -0.2, "plant": 0.4,
-    "lamp": -1.1, "rug": -0.3, "appliance": -0.3, "clutter": -0.4, "person": 0.3, "tripod": -0.7,
-}  # fmt: skip
 
 
 def assess(parts: Integers, confidence: Floats) -> tuple[Floats, Floats, Bools]:
@@ -36,7 +28,7 @@ def assess(parts: Integers, confidence: Floats) -> tuple[Floats, Floats, Bools]:
     return sizes.astype(float), confident / sizes.clip(1e-12), substantial
 
 
-def calibrated(probability: Floats, labels: Integers, classes: Sequence[str]) -> Floats:
+def calibrated(probability: Floats, labels: Integers, classes: Sequence[str], offsets: Mapping[str, float]) -> Floats:
     """From parts' mean probabilities, the chance that over half of the pixels of each really are of its class."""
-    odds = np.exp([_OFFSETS.get(name, 0) for name in classes]).take(labels, mode="clip")
+    odds = np.exp([offsets.get(name, 0) for name in classes]).take(labels, mode="clip")
     return np.asarray(odds * probability / (odds * probability + 1 - probability))
