@@ -22,13 +22,13 @@ DISTANCES = _NEAREST * np.exp(STEP * np.arange(1200))
 _HALF = ROWS // 2
 _DEGREES_PER_ROW = 180 / ROWS
 _ROWS_OF_DISTANCES = row_of(1 / DISTANCES)
-_TOLERANCE_DEGREES = 0.7
+_TOLERANCE_DEGREES = 1.1
 # The part of a column's cost that is above _GROSS is a gross error. One that is due to loose things counts by _LOOSE.
 _GROSS, _LOOSE = 0.7, 0.3
 # A ceiling may be lower by this much in the logarithm of the headroom, at this cost for each column.
 _DROP, _DROP_COST = 0.4, 1.2
 _FITTINGS = 0.65
-_EDGE_WEIGHT = 1.0
+_EDGE_WEIGHT = 3.0
 _DEPTH_WEIGHT = 3.0
 
 
