@@ -40,6 +40,8 @@ def short_encoder(tmp_path, monkeypatch):
 def test_the_back_end_shares_its_encoder_and_exports_again_only_if_it_must(
     tiny_bundled_checkpoint, short_encoder, room, monkeypatch
 ):
+    # A graph has no bfloat16, so PyTorch goes without it too.
+    monkeypatch.setattr("panoseg.backends.runtime._native_dtype", lambda _: torch.float32)
     first, eager = (panoseg.load(tiny_bundled_checkpoint, device="cpu", backend=name) for name in ("onnx", "torch"))
     assert first.precision == eager.precision
     for uploads in ([room / "rgb.png"], [room / "rgb.png", room / "depth_mm.png"]):

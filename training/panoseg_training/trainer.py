@@ -174,8 +174,9 @@ class Trainer:
         self.network.eval()
         scorer = Scorer(self.dataset.classes)
         for entry in distributed.share(self.dataset.held_out):
+            batch = self.batches.held_out(entry)  # Its geometry must not be worked out in 16 bits.
             with self.runtime.arithmetic():  # Unlike training, this takes every step that serving takes.
-                images, features, labels = self._ready(self.batches.held_out(entry))
+                images, features, labels = self._ready(batch)
                 logits = self.network.enlarge(self.folding(self.network(images, features).float()), images)
             truth, predicted = self.loss.meanings.usual[labels.long()], logits[0].max(0).indices
             scorer.add(truth.byte().cpu().numpy(), predicted.byte().cpu().numpy())

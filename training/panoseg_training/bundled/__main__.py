@@ -24,6 +24,8 @@ from panoseg_training.recipe import Recipe, read_recipe
 
 # Training shows tripods far more often than photos do, so a head sees one in any dark patch under the camera.
 _TRIPOD_LOG_ODDS = -1.5
+# With this, the head gets as many pixels of its training frames wrong as of new ones, so depth has mistakes to mend.
+_DROPOUT_FOR_DEPTH = 0.5
 
 
 def finish(recipe_file: str, run: str, out: str, donor: str | None = None) -> None:
@@ -53,8 +55,9 @@ def _learnt(head: Checkpoint, recipe: Recipe) -> Checkpoint:
     head = _with_edges(head, renamed(edges.state_dict(), {"^": "edges."}))
     cached = CachedHead(head, recipe.cache.folder)
     entries = [entry for entry in dataset.train if entry.source and entry.source.name == "frames"]
-    config, side = train_side(list(read_frames(cached, dataset, entries, recipe.more_data["frames"].root)), dataset)
     offsets = fit_offsets(list(chain(*held_out_candidates(cached, dataset))))
+    cached.blunt(_DROPOUT_FOR_DEPTH)
+    config, side = train_side(list(read_frames(cached, dataset, entries, recipe.more_data["frames"].root)), dataset)
     return replace(head, depth_side=Checkpoint(config, head.classes, side.state_dict()), score_offsets=offsets)
 
 

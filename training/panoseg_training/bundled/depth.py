@@ -27,7 +27,7 @@ from panoseg_training.datasets.loading import load_sample
 from panoseg_training.loop.losses import LabelMeanings, SegmentationLoss
 from panoseg_training.recipe import Loss
 
-STEPS = 3000
+STEPS = 2000
 BATCH = 4
 GRID = (128, 256)
 # The part of that grid which a frame can touch.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from panoseg.backends.pytorch import Model, frozen_encoder
 from panoseg.backends.runtime import Runtime
@@ -29,6 +29,12 @@ class CachedHead:
         self.model = Model(checkpoint, self.runtime)
         assert self.model.frozen
         self.frozen = self.model.frozen
+
+    def blunt(self, dropout: float) -> None:
+        """From now on the head drops this share of its channels, and so errs on pictures that it has learnt."""
+        for layer in self.model.network.modules():
+            if isinstance(layer, nn.Dropout):
+                layer.train().p = dropout
 
     def features(self, images: Tensor) -> Tensor:
         """Of a panorama's two views, as a batch of one."""
