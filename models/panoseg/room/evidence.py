@@ -29,7 +29,7 @@ _GROSS, _LOOSE = 0.7, 0.3
 _DROP, _DROP_COST = 0.4, 1.2
 _FITTINGS = 0.65
 _EDGE_WEIGHT = 3.0
-_DEPTH_WEIGHT = 3.0
+_DEPTH_WEIGHT = 9.0
 
 
 class _Slab(NamedTuple):
