@@ -30,8 +30,8 @@ class DinoBlock(Block):
     def attend_for_onnx(self, qkv: Tensor) -> Tensor:
         """ONNX Runtime's own operator, which is faster than the standard one. It can be exported, but not run."""
         q, k, v = qkv.chunk(3, dim=-1)
-        operator, heads = "com.microsoft::MultiHeadAttention", {"num_heads": self.heads}
-        return torch.onnx.ops.symbolic(operator, (q, k, v), heads, dtype=q.dtype, shape=q.shape, version=1)
+        name, operator = "com.microsoft::MultiHeadAttention", torch.onnx.ops.symbolic
+        return operator(name, (q, k, v), {"num_heads": self.heads}, dtype=q.dtype, shape=q.shape, version=1)
 
 
 class DinoEncoder(nn.Module):
