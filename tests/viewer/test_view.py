@@ -208,7 +208,7 @@ def test_a_doorway_that_is_no_instance_can_be_picked(visit, server, scan):
     tab(page, "Room")
     page.locator("#openings button", has_text="door 1").click()
     frame = outlined(page)
-    assert frame.mean(axis=0) == pytest.approx((0, 0), abs=15)
+    assert (frame.min(axis=0) + frame.max(axis=0)) / 2 == pytest.approx((0, 0), abs=15)
     assert np.ptp(frame[:, 1]) / np.ptp(frame[:, 0]) == pytest.approx(2.08 / 0.9, rel=0.2)
 
 
