@@ -57,6 +57,15 @@ def test_the_outline_runs_behind_furniture_and_pillars():
     assert overlap(room, BOX) > 0.96
 
 
+@pytest.mark.parametrize("with_depth", [False, True])
+@pytest.mark.parametrize("corner", [(0.6, 1.4), (2.55, 3.55), (-2, 0.8)], ids=["free", "in a corner", "on a wall"])
+def test_a_pillar_that_is_labelled_as_wall_is_not_part_of_the_outline(corner, with_depth):
+    pillar = [(corner[0] + x, corner[1] + y) for x, y in ((0, 0), (0.45, 0), (0.45, 0.45), (0, 0.45))]
+    room = surveyed(walls(BOX) + walls(pillar), with_depth=with_depth).room
+    assert len(room.outline_m) == 4
+    assert overlap(room, BOX) > 0.96
+
+
 def test_a_lower_ceiling_along_one_wall_does_not_move_it():
     labels, _ = photograph(walls(BOX))
     lower, _ = photograph(walls(BOX), height=2.5)

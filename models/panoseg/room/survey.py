@@ -80,7 +80,7 @@ def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
     if not by_depth:
         scale = skirting_scale(reach, probabilities, grey)
         corners, height = scale * corners, 1 + scale * fit.headroom
-        sight = look(corners, ALL_YAWS)
+        sight = Sight(sight.side, scale * sight.distance, scale * sight.along)
     ids = view.image(result.segments.ids)
     names = [result.classes[label] if label < len(result.classes) else "" for label in result.segments.classes]
     gaps = find_gaps(corners, sight, height, ids, roles_of(names), grey)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from panoseg.outputs.arrays import Floats, Integers
@@ -60,6 +61,8 @@ def trace(cost: Floats, heading: float) -> list[Wall]:
     rise = np.rint(-np.log(np.abs(facing).clip(_EDGE_ON)) / (COARSE * STEP)).astype(np.intp)
     drift = rise - np.roll(rise, 1, axis=0)
     margin = int(np.abs(drift).max())
+    # A wall that is seen at a glancing angle skips distances, so there a corner need not be met exactly.
+    slack = np.abs(drift[:, ~slanted]).max(axis=1) // 2
     toll = np.where(np.abs(facing) < _EDGE_ON, 1e3, _SLANT_PER_COLUMN * slanted).astype(np.float32)[..., None]
     entry = (_SLANT * slanted).astype(np.float32)[:, None]
     ramp = _JUMP_PER_BIN * np.arange(bins, dtype=np.float32)
@@ -76,7 +79,8 @@ def trace(cost: Floats, heading: float) -> list[Wall]:
         best = inner[step].min(axis=0)
         nearer = np.minimum.accumulate(best - ramp) + ramp
         farther = np.minimum.accumulate((best + ramp)[::-1])[::-1] - ramp
-        changes[step] = np.minimum(best + _CORNER, np.minimum(nearer, farther) + _JUMP)
+        meeting = cv2.erode(best[None], np.ones((1, 2 * slack[column] + 1), np.uint8))[0] if slack[column] else best
+        changes[step] = np.minimum(meeting + _CORNER, np.minimum(nearer, farther) + _JUMP)
         stay = windows[step, directions, margin - drift[column]]
         np.minimum(stay, changes[step] + entry, out=stay)
         np.add(stay + toll[column], cost[column], out=inner[step + 1])
@@ -90,9 +94,9 @@ def trace(cost: Floats, heading: float) -> list[Wall]:
         if totals[step, direction, margin + before] <= changes[step, distance] + entry[direction, 0]:
             distance = before
         else:
-            change = inner[step].min(axis=0) + np.abs(ramp - ramp[distance]) + _JUMP
-            change[distance] += _CORNER - _JUMP
-            distance = int(change.argmin())
+            skipped = np.abs(np.arange(bins) - distance)
+            price = np.where(skipped <= slack[column], _CORNER, _JUMP + _JUMP_PER_BIN * skipped)
+            distance = int((inner[step].min(axis=0) + price).argmin())
             direction = int(inner[step, :, distance].argmin())
 
     apart = np.abs(path[count:] - path[:-count]) @ (bins, 1)

@@ -19,7 +19,7 @@ _USUAL_HEADROOM, _HEADROOM_PRIOR = 0.85, 6.0
 # The walls are traced again if the headroom changes by more than this share.
 _RETRACE = 0.05
 # In camera heights.
-_WIDEST_DOOR = 0.8
+_WIDEST_DOOR, _WIDEST_PILLAR = 0.8, 0.55
 _MOST_PIECES, _LEAST_SLANT = 4, math.radians(5)
 # Fits whose costs differ by less than this cannot be told apart.
 _AS_GOOD = 2.0
@@ -47,7 +47,8 @@ def find_walls(evidence: Evidence, heading: float, headroom: float | None) -> Fi
         cost = evidence.cost(headroom)
         if abs(math.log(headroom / rough)) > _RETRACE:
             walls = trace(cost, heading)
-    walls = _placed(_without_small_steps(_without_next_rooms(_straightened(walls, cost, heading))), cost)
+    walls = _without_pillars(_without_next_rooms(_straightened(walls, cost, heading)))
+    walls = _placed(_without_small_steps(walls), cost)
     # Placing the walls may have brought two more into line.
     return Fit(_without_small_steps(walls), headroom, doubt)
 
@@ -144,15 +145,37 @@ def _miss(wall: Wall, point: complex) -> float:
     return abs(float(wall.distance(np.arctan2([point.real], [point.imag])[0])) - abs(point))
 
 
+def _without_pillars(walls: list[Wall]) -> list[Wall]:
+    """A pillar is often labelled as wall. It is narrow, and the walls on both its sides meet behind it."""
+    for index, count in product(range(len(walls)), range(1, min(len(walls) - 3, _MOST_PIECES))):
+        before, *rest = walls[index:] + walls[:index]
+        pillar, after = rest[:count], rest[count]
+        if abs(pillar[0].ends()[0] - pillar[-1].ends()[1]) > _WIDEST_PILLAR:
+            continue
+        columns = np.concatenate([wall.columns for wall in pillar])
+        left, right = before.distance(YAWS[columns]), after.distance(YAWS[columns])
+        in_front = np.concatenate([wall.distance(YAWS[wall.columns]) for wall in pillar]) < np.minimum(left, right)
+        in_corner = max(left[0] / right[0], right[-1] / left[-1]) < 1 + _LEAST_STEP_SHARE
+        if in_front.mean() > 0.7 and (in_corner or _in_line(before, after)):
+            corner = np.count_nonzero(left < right)
+            before = replace(before, columns=np.concatenate([before.columns, columns[:corner]]))
+            after = replace(after, columns=np.concatenate([columns[corner:], after.columns]))
+            return _without_pillars([before, after, *rest[count + 1 :]])
+    return walls
+
+
+def _in_line(first: Wall, last: Wall) -> bool:
+    least = max(_LEAST_STEP, _LEAST_STEP_SHARE * first.offset)
+    return math.cos(first.normal - last.normal) > 0.99 and abs(first.offset - last.offset) < least
+
+
 def _without_small_steps(walls: list[Wall]) -> list[Wall]:
     """Two walls that are nearly in line are one. A cornice, a curtain or a slight tilt has set them apart."""
     for index in range(len(walls) if len(walls) > 4 else 0):
         turned = walls[index:] + walls[:index]
         for count in (2, 3):
             first, last = turned[0], turned[count - 1]
-            least = max(_LEAST_STEP, _LEAST_STEP_SHARE * first.offset)
-            in_line = math.cos(first.normal - last.normal) > 0.99 and abs(first.offset - last.offset) < least
-            if in_line and (count == 2 or len(turned[1].columns) <= _NARROW):
+            if _in_line(first, last) and (count == 2 or len(turned[1].columns) <= _NARROW):
                 longer = max(first, last, key=lambda wall: len(wall.columns))
                 columns = np.concatenate([wall.columns for wall in turned[:count]])
                 return _without_small_steps([replace(longer, columns=columns), *turned[count:]])
