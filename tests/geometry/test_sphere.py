@@ -57,3 +57,9 @@ def test_a_posed_camera_sees_the_world_along_its_turned_rays(pose):
     torch.testing.assert_close(seen.permute(1, 2, 0), rays(SIZE) @ pose.T, atol=0.05, rtol=0)
     torch.testing.assert_close(turn(rays(SIZE), pose), rays(SIZE) @ pose.T)
     torch.testing.assert_close(rotate(seen, pose.T), world, atol=0.06, rtol=0)
+
+
+def test_rotation_keeps_its_digits_under_autocast():
+    exact = turn(rays((8, 16)), rotation(10, 20, 30))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(turn(rays((8, 16)), rotation(10, 20, 30)), exact)

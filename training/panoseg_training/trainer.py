@@ -174,7 +174,7 @@ class Trainer:
         self.network.eval()
         scorer = Scorer(self.dataset.classes)
         for entry in distributed.share(self.dataset.held_out):
-            batch = self.batches.held_out(entry)  # Its geometry must not be worked out in 16 bits.
+            batch = self.batches.held_out(entry)
             with self.runtime.arithmetic():  # Unlike training, this takes every step that serving takes.
                 images, features, labels = self._ready(batch)
                 logits = self.network.enlarge(self.folding(self.network(images, features).float()), images)

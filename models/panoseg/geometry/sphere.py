@@ -55,7 +55,7 @@ def rotation(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Tensor:
     turn = torch.tensor([[cy, sy, 0], [-sy, cy, 0], [0, 0, 1]])
     lift = torch.tensor([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
     dip = torch.tensor([[cr, 0, sr], [0, 1, 0], [-sr, 0, cr]])
-    return turn @ lift @ dip
+    return (turn.double() @ lift.double() @ dip.double()).float()  # Autocast leaves float64 alone.
 
 
 def sample(image: Tensor, directions: Tensor, mode: Mode = "bilinear") -> Tensor:
@@ -87,7 +87,8 @@ def rotate(image: Tensor, pose: Tensor, mode: Mode = "bilinear") -> Tensor:
 def turn(vectors: Tensor, matrix: Tensor) -> Tensor:
     """`matrix @ v` for every v of an image [..., H, W, 3], with one matrix [..., 3, 3] per image."""
     planes = vectors.movedim(-1, -3)
-    return torch.unflatten(matrix @ planes.flatten(-2), -1, planes.shape[-2:]).movedim(-3, -1)
+    with torch.autocast(vectors.device.type, enabled=False):  # Sixteen bits would move a ray by a pixel.
+        return torch.unflatten(matrix @ planes.flatten(-2), -1, planes.shape[-2:]).movedim(-3, -1)
 
 
 def _centres(count: int) -> Tensor:
