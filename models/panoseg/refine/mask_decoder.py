@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from panoseg.networks.encoders import EncoderSpec
 from panoseg.networks.encoders.sam import SIDE
 from panoseg.networks.weights import pretrained, renamed
+from panoseg.refine.products import linear
 from panoseg.refine.two_way import WIDTH, ImageTokens, TwoWayTransformer
 
 PICTURE_ROWS = SIDE // 2
@@ -111,4 +112,4 @@ def _subpixels(x: Tensor, conv: nn.ConvTranspose2d) -> Tensor:
     """A 2 x 2 transposed convolution at stride 2 as one matrix product: [..., C] -> [..., 4, C']."""
     assert conv.bias is not None
     weight = conv.weight.permute(2, 3, 1, 0).flatten(0, 2)
-    return torch.unflatten(F.linear(x, weight, conv.bias.repeat(4)), -1, (4, -1))
+    return torch.unflatten(linear(x, weight, conv.bias.repeat(4)), -1, (4, -1))

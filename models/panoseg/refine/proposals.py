@@ -25,7 +25,7 @@ MIN_STABILITY = 0.95
 # Stability is defined on the enlarged mask. Before enlarging, it was found to be up to 0.07 off.
 MIN_ROUGH_STABILITY = 0.87
 # Points whose features have a cosine above this lie on the same stuff.
-ALIKE = 0.8
+ALIKE = 0.6
 
 
 class Proposer:
@@ -60,7 +60,7 @@ class Proposer:
     def propose(self, features: Tensor) -> Generator[None, None, Tensor]:
         """[V, M, h, w, C] -> merged masks on the CPU, bool [n, 512, 1024], largest first.
 
-        The mask decoder always runs in float32: in bfloat16 it loses half of the masks.
+        Only the drawing may use 16 bits: in them, the decoder's attention loses two thirds of the masks.
         """
         views = []
         for view in features:
@@ -90,7 +90,8 @@ class Proposer:
             prompts, waiting = waiting[:batch], waiting[batch:]
             decoded = self.decoder(image, self.points[prompts])
             confident = decoded.predicted_iou >= MIN_PREDICTED_IOU
-            logits = self.decoder.draw(decoded, confident)
+            with self.runtime.arithmetic():
+                logits = self.decoder.draw(decoded, confident).float()
             found.append(self._stable(logits, decoded.predicted_iou[confident]))
             if not self.runtime.exact:
                 inside = confident.any(dim=1)[:, None, None].repeat(1, 3, len(waiting))  # [P, 3 masks, points]

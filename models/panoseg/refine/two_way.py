@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from panoseg.refine.products import batched
+
 WIDTH = 256
 HEADS = 8
 # The tokens that are read in the end: the predicted IoU, and SAM's three masks for an ambiguous prompt.
@@ -57,7 +59,7 @@ class Attention(nn.Module):
             read = F.scaled_dot_product_attention(_heads(queries.flatten(0, 1))[None], image.keys, image.values)
             return F.linear(read.transpose(1, 2).reshape(queries.shape), self.out_proj.weight, self.out_proj.bias)
         # The weights sum to one, so the value projection can come after the mean.
-        means = self._scores(queries, self.k_proj, image, seen).add_(image.log_weights).softmax(-1) @ seen
+        means = batched(self._scores(queries, self.k_proj, image, seen).add_(image.log_weights).softmax(-1), seen)
         weight = self.v_proj.weight.view(HEADS, -1, WIDTH)
         values = torch.einsum("phtc,hdc->pthd", means.unflatten(1, (HEADS, -1)), weight)
         update: Tensor = self.out_proj(values.flatten(2) + self.v_proj.bias)
@@ -81,7 +83,7 @@ class Attention(nn.Module):
         if seen is None:
             return scores
         folded = torch.einsum("phtd,hdc->phtc", heads, image_side.weight.view(HEADS, -1, WIDTH))
-        return scores.baddbmm_(folded.flatten(1, 2), seen.mT)
+        return scores.add_(batched(folded.flatten(1, 2), seen.mT))
 
 
 class TwoWayBlock(nn.Module):
