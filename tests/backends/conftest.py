@@ -16,9 +16,10 @@ def no_trace_log(monkeypatch):
 
 @pytest.fixture(scope="session")
 def tiny_bundled_checkpoint(tmp_path_factory):
-    """Every part of the bundled models, with seeded values: squeezed poles, learnt edges, a depth side and folding."""
+    """Every part of the bundled models, with seeded values: its encoder, learnt edges, a depth side and folding."""
     shape = {"size": (64, 128), "taps": 1, "projection": 16, "neck_widths": (16, 16), "decoder_width": 16}
-    parts = {"second_view": "staggered", "norms": "token", "squeeze_poles": True, "edges": "learnt"}
+    parts = {"second_view": "staggered", "norms": "token", "edges": "learnt"}
+    parts |= {"squeeze_poles": True, "attend_by_halves": True}
     config, side = CompactConfig("dinov2-small", 4, **shape, **parts), ShapeSideConfig(4, (16, 32), width=4)
     counts_as = {"wall": "wall", "door": "door", "window": "wall", "outdoors": "wall"}
     with torch.random.fork_rng():

@@ -8,6 +8,7 @@ from transformers import Dinov2Model
 
 from panoseg.backends.runtime import Runtime
 from panoseg.networks.encoders import EncoderConfig, EncoderSpec, SamEncoder, attention, int8, relative_attention
+from panoseg.networks.encoders.halves import Halves
 from panoseg.networks.encoders.vit import DEVIATION, MEAN, read_picture
 
 
@@ -23,6 +24,32 @@ def test_dinov2_matches_transformers(room):
     for tap, block in zip(encoder(image), (3, 6, 9, 12), strict=True):
         expected = hidden[block][:, 1:].view(tap.shape)
         assert (tap - expected).norm() / expected.norm() < 1e-4
+
+
+@pytest.mark.parametrize("squeezed", [False, True])
+@torch.inference_mode()
+def test_attention_by_halves_keeps_each_token_in_its_place_and_each_panorama_apart(room, squeezed):
+    image = read_picture(room / "rgb.png", (256, 512))
+    whole, halved = (
+        EncoderConfig("dinov2-small", (256, 512), squeezed=squeezed, halved=h).load() for h in (False, True)
+    )
+    expected, found = whole(image)[-1], halved(torch.cat([image.flip(2), image]))[-1][1:]
+    torch.testing.assert_close(found, halved(image)[-1], atol=1e-2, rtol=1e-2)
+    in_place, moved = (F.cosine_similarity(found.roll(step, 2), expected, dim=-1).median() for step in (0, 1))
+    assert moved < in_place < 0.9999
+    assert in_place > 0.9
+
+
+def test_each_block_sees_half_of_the_turn_and_the_next_moves_the_cuts():
+    halves = Halves([8, 8])
+    longitudes = torch.tensor([-1.0, *range(8), *range(8)])[None, :, None]  # The class token comes first.
+    seen = []
+    for turned in (False, True):
+        x = halves.through(lambda x: seen.extend(x[..., 0].tolist()) or x, halves.split(longitudes), turned)
+        assert torch.equal(halves.tokens(x), longitudes[:, 1:])
+    assert [set(one) for one in seen] == [{-1, 0, 1, 2, 3}, {-1, 4, 5, 6, 7}, {-1, 6, 7, 0, 1}, {-1, 2, 3, 4, 5}]
+    odd, tokens = Halves([3, 4]), torch.rand(2, 8, 1)
+    assert torch.equal(odd.tokens(odd.through(torch.clone, odd.split(tokens), turned=True)), tokens[:, 1:])
 
 
 @pytest.mark.parametrize("form", ["bias_in_channels", "bias_in_slices"])

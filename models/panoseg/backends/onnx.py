@@ -19,7 +19,7 @@ from panoseg.checkpoint import Checkpoint
 from panoseg.errors import DeviceError, ModelError
 from panoseg.networks.depth import with_blanks
 from panoseg.networks.encoders import EncoderConfig
-from panoseg.networks.encoders.int8 import weight_bits
+from panoseg.networks.encoders.int8 import integers_suffix
 from panoseg.options import BackendName
 
 CUDA = "CUDAExecutionProvider"
@@ -116,7 +116,7 @@ def _shared_encoder(config: EncoderConfig, runtime: Runtime) -> Graph:
     graph = _encoders.get((config, runtime))
     if graph is None:
         int8 = runtime.int8_for(config)
-        name = f"{config.name}-{config.size[1]}{'-squeezed' * config.squeezed}{f'-int{weight_bits()}' if int8 else ''}"
+        name = f"{config.kind}-{config.size[1]}{integers_suffix() if int8 else ''}"
         folder = _cached(name, repr(config), partial(export.write_encoder, config, int8))
         graph = _encoders[config, runtime] = Graph(folder / export.GRAPH, runtime)
     return graph

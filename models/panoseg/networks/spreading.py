@@ -95,11 +95,11 @@ class LearntSpreading(nn.Module):
         read = self.weigh(x).permute(0, 3, 1, 2).float().contiguous()
         looks, sharpness, trust, *biases = read.split([_LOOKS, 1, 1, *[9] * len(self.steps)], dim=1)
 
-        affinities = {}
+        affinities, steepness = {}, bounded_factor(sharpness) / 0.3
         for step in set(self.steps):
             offsets = offsets_at(step)
             apart = differences(guide, offsets)
-            by_guide = apart * (bounded_factor(sharpness) / (0.3 * (apart.mean(1, keepdim=True) + 1)))
+            by_guide = apart * (steepness / (apart.mean(1, keepdim=True) + 1))
             affinities[step] = 4 * torch.cat(neighbours(trust, offsets), 1) - by_guide - 8 * differences(looks, offsets)
         for step, bias in zip(self.steps, biases, strict=True):
             weights = (affinities[step] + bias).softmax(1)

@@ -1,7 +1,7 @@
-"""python -m panoseg_training.bundled.arrange SOURCE data
+"""python -m panoseg_training.bundled.arrange SOURCE data [FOLD]
 
 Lays the bundled models' data out as the plain folders that their recipes read. SOURCE has the folders panoramas/,
-frames/, people/ and outdoors/, which the model card describes.
+frames/, people/ and outdoors/, which the model card describes. FOLD, 0 or 1, chooses the sites that are held out.
 """
 
 import json
@@ -17,13 +17,14 @@ from panoseg_training.datasets.splits import spread_sites
 
 SIZE = (1024, 512)
 OLDER = 94
-# Besides a third of the older sites, these are held out. Five of them show people, and five a tripod.
-HELD_OUT = {*map(str, (101, 102, 103, 120, 132, 133, 134, 135, 136, 138, 139, 140, 141))}
+# For each fold, which third of the older sites is held out, and which newer photos. Every photo of a person or a
+# tripod is in one of the two.
+FOLDS = ((1, {101, 102, 103, 120, *range(132, 137), *range(138, 142)}), (0, {*range(94, 101), *range(106, 120)}))
 PARTLY_ROOFED = ("courtyard", "modern_buildings_2")
 Row = dict[str, Any]
 
 
-def arrange(source: Path, out: Path) -> None:
+def arrange(source: Path, out: Path, fold: int = 0) -> None:
     def read(name: str) -> Any:
         return json.loads((source / name).read_text(encoding="utf-8"))
 
@@ -39,9 +40,9 @@ def arrange(source: Path, out: Path) -> None:
         (out / name / "manifest.json").write_text(json.dumps(rows), encoding="utf-8")
 
     panoramas, fine = read("panoramas/manifest.json"), read("panoramas/classes.json")["labels_fine"]
-    folds = spread_sites(Counter(row["site"] for row in panoramas[:OLDER]), 3)
+    thirds, (third, newer) = spread_sites(Counter(row["site"] for row in panoramas[:OLDER]), 3), FOLDS[fold]
     for row in panoramas:
-        row["split"] = "val" if folds.get(row["site"]) == 1 or row["name"] in HELD_OUT else "train"
+        row["split"] = "val" if thirds.get(row["site"]) == third or int(row["name"]) in newer else "train"
     for name, rows in (("older", panoramas[:OLDER]), ("panoramas", panoramas[OLDER:])):
         folder(name, fine, rows, "panoramas", rgb="rgb/{name}.jpg", labels="labels_fine/{name}.png")
     coarse = read("panoramas/classes.json")["labels"]
@@ -72,4 +73,4 @@ def _place(file: Path, link: Path) -> None:
 
 
 if __name__ == "__main__":
-    arrange(*map(Path, sys.argv[1:]))
+    arrange(Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:]))

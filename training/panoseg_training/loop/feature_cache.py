@@ -16,9 +16,7 @@ def feature_path(folder: Path, frozen: Frozen, images: Tensor) -> Path:
 
     Its name is a hash of the pixels, so it changes with the size, modalities, depth settings and augmentation.
     """
-    encoder = frozen.encoder
-    kind = f"{encoder.name}{'-padded' * encoder.padded}{'-squeezed' * encoder.squeezed}-views{frozen.views.count}"
-    kind += f"-last{frozen.maps}" * (frozen.maps < 4)
+    kind = f"{frozen.encoder.kind}-views{frozen.views.count}" + f"-last{frozen.maps}" * (frozen.maps < 4)
     digest = hashlib.sha256(repr(tuple(images.shape)).encode())
     digest.update(images.contiguous().numpy().data)
     return folder / kind / f"{digest.hexdigest()[:32]}.safetensors"

@@ -6,30 +6,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from panoseg.backends.runtime import Runtime
 from panoseg.geometry.sphere import solid_angles, tangents
-from panoseg.networks.encoders import ENCODERS, DinoEncoder
+from panoseg.networks.encoders import EncoderConfig
 
 SIZE = (128, 256)
 _GRID = (8, 16)
-_SPEC = ENCODERS["dinov2-small"]
+_ENCODER = EncoderConfig("dinov2-small", SIZE)
 # The maps after blocks 6 and 9 are used. The last three blocks are left out, to save a quarter of the time.
 _BLOCKS = 9
-_FEATURES = 2 * _SPEC.width
+_FEATURES = 2 * _ENCODER.spec.width
 _WIDTH = 64
 
 
 class PatchFeatures:
     def __init__(self) -> None:
-        with torch.device("meta"):
-            self._encoder = DinoEncoder(_SPEC, SIZE)
-        self._encoder.load_pretrained()
+        self._encoder = _ENCODER.load(Runtime.choose("cpu").int8)
         del self._encoder.blocks[_BLOCKS:]
 
     @torch.no_grad()
     def __call__(self, pictures: Tensor) -> Tensor:
         """uint8 [N, 128, 256, 3] to [N, 8, 16, C]."""
         _, *maps = self._encoder(pictures.movedim(-1, 1).float())
-        return F.layer_norm(torch.stack(maps, dim=-2), (_SPEC.width,)).flatten(-2)
+        return F.layer_norm(torch.stack(maps, dim=-2), (_ENCODER.spec.width,)).flatten(-2)
 
 
 class Guess(NamedTuple):

@@ -18,6 +18,7 @@ class CompactConfig(PanoSAMicConfig):
     norms: Literal["map", "token"] = "map"
     """With "token", each token is normed alone, so one class's share of a picture cannot shift the others."""
     squeeze_poles: bool = False
+    attend_by_halves: bool = False
     edges: Literal["colour", "learnt"] = "colour"
     added: tuple[int, ...] = ()
     """The last classes may have been added to a trained head. This counts those of each addition."""
@@ -26,8 +27,8 @@ class CompactConfig(PanoSAMicConfig):
         super().__post_init__()
         if self.frozen.views == STAGGERED and self.modalities > 1:
             raise ValueError("a staggered second view needs a head that encodes RGB alone")
-        if self.squeeze_poles and ENCODERS[self.encoder].is_sam:
-            raise ValueError("squeeze_poles needs a DINOv2 encoder")
+        if (self.squeeze_poles or self.attend_by_halves) and ENCODERS[self.encoder].is_sam:
+            raise ValueError("squeeze_poles and attend_by_halves need a DINOv2 encoder")
 
     def build(self) -> Network:
         return Compact(self)
@@ -35,9 +36,8 @@ class CompactConfig(PanoSAMicConfig):
     @property
     def frozen(self) -> Frozen:
         views = STAGGERED if (self.views, self.second_view) == (2, "staggered") else Views(self.views)
-        return Frozen(
-            EncoderConfig(self.encoder, self.size, squeezed=self.squeeze_poles), views, self.modalities, self.taps
-        )
+        encoder = EncoderConfig(self.encoder, self.size, squeezed=self.squeeze_poles, halved=self.attend_by_halves)
+        return Frozen(encoder, views, self.modalities, self.taps)
 
     @property
     def widths(self) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from panoseg import cache, catalog, hub
 from panoseg.networks.encoders import int8
 from panoseg.networks.encoders.attention import attention
+from panoseg.networks.encoders.halves import Halves
 from panoseg.networks.encoders.squeeze import bands_of
 from panoseg.networks.encoders.vit import PIXELS_PER_TOKEN, Block, EncoderSpec, PatchEmbedding, read_picture
 from panoseg.networks.weights import pretrained
@@ -37,15 +38,17 @@ class DinoBlock(Block):
 class DinoEncoder(nn.Module):
     """Shrinks images by 14/16, so that its token grid is the same as SAM's.
 
-    It is made for panoramas of one size, whose poles it may squeeze. A picture of any other size is encoded whole.
+    It is made for panoramas of one size, which it may squeeze and halve. A picture of any other size is encoded whole.
     """
 
-    def __init__(self, spec: EncoderSpec, size: tuple[int, int], squeezed: bool = False) -> None:
+    def __init__(self, spec: EncoderSpec, size: tuple[int, int], squeezed: bool = False, halved: bool = False) -> None:
         super().__init__()
         self.spec = spec
         self.grid = (size[0] // PIXELS_PER_TOKEN, size[1] // PIXELS_PER_TOKEN)
         self.bands = bands_of(self.grid, PATCH) if squeezed else []
         self._band_modules = nn.ModuleList(self.bands)
+        row_lengths = [band.kept for band in self.bands for _ in band.rows] or [self.grid[1]] * self.grid[0]
+        self.halves = Halves(row_lengths) if halved else None
         self.patches = PatchEmbedding(PATCH, spec.width)
         self.learnt_positions = nn.Parameter(torch.zeros(1, spec.width, LEARNT_SIDE, LEARNT_SIDE))
         self.positions = nn.Parameter(torch.zeros(1, *self.grid, spec.width))
@@ -56,11 +59,12 @@ class DinoEncoder(nn.Module):
         grid = (images.shape[2] // PIXELS_PER_TOKEN, images.shape[3] // PIXELS_PER_TOKEN)
         x = self._embed(F.interpolate(images, (grid[0] * PATCH, grid[1] * PATCH), mode="bicubic"), grid)
         x = torch.cat([self.class_token.expand(x.shape[0], -1, -1), x], dim=1)  # [N, 1 + tokens, C]
-        maps = []
+        halves, maps = self.halves if grid == self.grid else None, []
+        x = halves.split(x) if halves else x
         for index, block in enumerate(self.blocks):
-            x = block(x)
+            x = halves.through(block, x, turned=index % 2 == 1) if halves else block(x)
             if index in self.spec.tapped:
-                maps.append(self._as_map(x[:, 1:], grid))
+                maps.append(self._as_map(halves.tokens(x) if halves else x[:, 1:], grid))
         return maps
 
     def _embed(self, images: Tensor, grid: tuple[int, int]) -> Tensor:
@@ -89,7 +93,7 @@ class DinoEncoder(nn.Module):
             picture = read_picture(catalog.BUNDLED / "sample.jpg", CALIBRATION_SIZE)
             return int8.quantised_state(self, partial(self, picture))
 
-        name = f"{self.spec.repo.partition('/')[2]}-int{int8.weight_bits()}"
+        name = self.spec.repo.partition("/")[2] + int8.integers_suffix()
         state = cache.tensors(name, hub.revision(self.spec.repo), quantise)
         int8.load_state(self, state | {"positions": _resized(state["learnt_positions"], self.grid)})
 

@@ -22,10 +22,17 @@ class EncoderConfig:
     """Whether the features keep the rows with which SAM pads a panorama to a square."""
     squeezed: bool = False
     """Whether DINOv2 spends fewer tokens towards the poles."""
+    halved: bool = False
+    """Whether DINOv2 attends within each half of a panorama."""
 
     @property
     def spec(self) -> EncoderSpec:
         return ENCODERS[self.name]
+
+    @property
+    def kind(self) -> str:
+        """For the names of files."""
+        return self.name + "-padded" * self.padded + "-squeezed" * self.squeezed + "-halved" * self.halved
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -36,8 +43,11 @@ class EncoderConfig:
     def load(self, int8: bool = False) -> Encoder:
         """The encoder with its pretrained weights. It is built with no values, so it can never run on random ones."""
         with torch.device("meta"):
-            spec = self.spec
-            encoder = SamEncoder(spec, self.padded) if spec.is_sam else DinoEncoder(spec, self.size, self.squeezed)
+            encoder = (
+                SamEncoder(self.spec, self.padded)
+                if self.spec.is_sam
+                else DinoEncoder(self.spec, self.size, self.squeezed, self.halved)
+            )
         encoder.requires_grad_(False)
         (encoder.use_int8 if int8 else encoder.load_pretrained)()
         return encoder.eval()

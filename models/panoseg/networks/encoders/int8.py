@@ -109,6 +109,11 @@ def weight_bits() -> int:
     return 8 if layer(torch.ones(16, 64)).min() > 0.99 * 64 * 127 else 7
 
 
+def integers_suffix() -> str:
+    """For the names of cached weights, which CPUs of both kinds may share a folder for."""
+    return f"-int{weight_bits()}"
+
+
 @torch.no_grad()
 def quantised_state(module: nn.Module, calibrate: Callable[[], object]) -> dict[str, Tensor]:
     """The tensors of an encoder or block, with integers in every block. `calibrate` runs it on a typical picture."""

@@ -138,7 +138,7 @@ class SamEncoder(nn.Module):
             return int8.state_within(INT8_BUDGET, self.blocks, x)
 
         self.load_pretrained()
-        self._cache_name += f"-int{int8.weight_bits()}"
+        self._cache_name += int8.integers_suffix()
         int8.load_state(self.blocks, cache.tensors(self._cache_name, hub.revision(self.spec.repo), quantise))
 
     def reuse_padding(self) -> None:

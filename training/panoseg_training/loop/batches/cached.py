@@ -72,7 +72,7 @@ class CachedBatches(Batches):
         console.print(f"Encoding {len(absent)} pictures and variants into {self.recipe.cache.folder}")
         mine = distributed.share(list(absent.values()))
         for entry, index in progress(mine, "Encoding", len(mine)):
-            images = self._vary(self._load(entry), index).images(self.config)
+            images = self._vary(self._load(entry), entry.is_panorama, index).images(self.config)
             with runtime.computing():
                 features = self.cached.encode(encoder, images[None].to(runtime.device), runtime.images_per_pass)
             write_features(features[0, :, :, -self.cached.maps :], self.variants[entry][index].features)
@@ -101,15 +101,14 @@ class CachedBatches(Batches):
         count = (entry.source and entry.source.variants) or (self.count if entry.is_panorama else 1)
         if entry in self.dataset.held_out:
             count = 1 + self.views.learnt_apart
-        samples = (self._vary(plain, index) for index in range(count))
+        samples = (self._vary(plain, entry.is_panorama, index) for index in range(count))
         path = partial(feature_path, self.recipe.cache.folder, self.cached)
         return [Variant(path(sample.images(self.config)), sample.labels, entry.source) for sample in samples]
 
-    def _vary(self, sample: Sample, index: int) -> Sample:
+    def _vary(self, sample: Sample, is_panorama: bool, index: int) -> Sample:
         """The variant with this index. The picture seeds it, and not the run, so that all runs share their variants."""
         if index == 0:
             return sample
-        is_panorama = len(sample.labels) == self.config.size[0]
         if self.views.learnt_apart and is_panorama:
             if index == 1:
                 rgb = self.views.second(sample.rgb.permute(2, 0, 1)).permute(1, 2, 0)
