@@ -15,6 +15,7 @@ import torch
 from harness import check, report
 from panoseg import catalog, checkpoint
 from panoseg.networks.folding import Folding
+from panoseg.outputs.nadir import with_one_holder
 from panoseg_training.bundled.head import CachedHead
 from panoseg_training.datasets import UNLABELLED, open_dataset
 from panoseg_training.datasets.loading import load_sample
@@ -53,7 +54,7 @@ def main(recipe_file: str, model: str) -> None:
             for part in (source, "all"):
                 coarse.add(truth, labels, (name, part))
                 coarse.add(np.where(near_edges(truth), truth, UNLABELLED), labels, (name, part, "edges"))
-        labels = network.enlarge(logits, images)[0].max(0).indices.byte().numpy()
+        labels = with_one_holder(network.enlarge(logits, images)[0].max(0).indices.byte().numpy(), dataset.classes)
         for part in (source, "all"):
             fine.add(meanings.usual[sample.labels.long()].byte().numpy(), labels, part)
 

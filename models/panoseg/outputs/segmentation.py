@@ -12,6 +12,7 @@ from panoseg.outputs.cached import cached_property
 from panoseg.outputs.edges import Edges
 from panoseg.outputs.frame import Frame
 from panoseg.outputs.layout import Layout
+from panoseg.outputs.nadir import with_one_holder
 from panoseg.outputs.regions import NO_LABEL
 from panoseg.outputs.schema import ClassSummary, Instance, Pose
 from panoseg.outputs.segments import Segments, find_parts, find_segments
@@ -96,7 +97,7 @@ class Segmentation:
         """Class ids on the model's grid, after refinement."""
         seen = self.panorama.seen
         labels = self._softmax.labels if seen is None else np.where(seen, self._softmax.labels, NO_LABEL)
-        return labels if self.proposals is None else vote(labels, self.proposals)
+        return with_one_holder(labels if self.proposals is None else vote(labels, self.proposals), self.classes)
 
     @cached_property
     def confidence(self) -> Floats:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from panoseg import checkpoint
@@ -22,24 +21,16 @@ from panoseg_training.bundled.head import CachedHead
 from panoseg_training.datasets import open_dataset
 from panoseg_training.recipe import Recipe, read_recipe
 
-# Training shows tripods far more often than photos do, so a head sees one in any dark patch under the camera.
-_TRIPOD_LOG_ODDS = -1.5
 # With this, the head gets as many pixels of its training frames wrong as of new ones, so depth has mistakes to mend.
 _DROPOUT_FOR_DEPTH = 0.5
 
 
 def finish(recipe_file: str, run: str, out: str, donor: str | None = None) -> None:
-    head = _with_fewer_tripods(checkpoint.open_model(run))
+    head = checkpoint.open_model(run)
     if donor:
         checkpoint.write(_borrowed(head, checkpoint.open_model(donor)), Path(out))
     else:
         checkpoint.write(_learnt(head, read_recipe(recipe_file, ["data.hold_out=true"])), Path(out))
-
-
-def _with_fewer_tripods(head: Checkpoint) -> Checkpoint:
-    shifts = torch.tensor([_TRIPOD_LOG_ODDS * (name == "tripod") for name in head.classes])
-    bias = head.state["classifier.bias"]
-    return replace(head, state=head.state | {"classifier.bias": (bias + shifts).to(bias.dtype)})
 
 
 def _borrowed(head: Checkpoint, donor: Checkpoint) -> Checkpoint:

@@ -17,9 +17,9 @@ from panoseg_training.datasets.splits import spread_sites
 
 SIZE = (1024, 512)
 OLDER = 94
-# For each fold, which third of the older sites is held out, and which newer photos. Every photo of a person or a
-# tripod is in one of the two.
-FOLDS = ((1, {101, 102, 103, 120, *range(132, 137), *range(138, 142)}), (0, {*range(94, 101), *range(106, 120)}))
+# The newer photos that each fold holds out. Every photo of a person or a tripod is in one of the two. Fold 0 also holds
+# out a third of the older sites.
+HELD_OUT = ({101, 102, 103, 120, *range(132, 137), *range(138, 142)}, {*range(94, 101), *range(106, 120)})
 PARTLY_ROOFED = ("courtyard", "modern_buildings_2")
 Row = dict[str, Any]
 
@@ -40,9 +40,9 @@ def arrange(source: Path, out: Path, fold: int = 0) -> None:
         (out / name / "manifest.json").write_text(json.dumps(rows), encoding="utf-8")
 
     panoramas, fine = read("panoramas/manifest.json"), read("panoramas/classes.json")["labels_fine"]
-    thirds, (third, newer) = spread_sites(Counter(row["site"] for row in panoramas[:OLDER]), 3), FOLDS[fold]
+    thirds = spread_sites(Counter(row["site"] for row in panoramas[:OLDER]), 3) if fold == 0 else {}
     for row in panoramas:
-        row["split"] = "val" if thirds.get(row["site"]) == third or int(row["name"]) in newer else "train"
+        row["split"] = "val" if thirds.get(row["site"]) == 1 or int(row["name"]) in HELD_OUT[fold] else "train"
     for name, rows in (("older", panoramas[:OLDER]), ("panoramas", panoramas[OLDER:])):
         folder(name, fine, rows, "panoramas", rgb="rgb/{name}.jpg", labels="labels_fine/{name}.png")
     coarse = read("panoramas/classes.json")["labels"]
