@@ -1,10 +1,10 @@
 """How near the floor plans of rendered rooms come to their true plans, and how long a room takes.
 
-    panoseg-train render --shaped --out runs/plans --count 50 --seed 1000 --height 256 --samples 4
+    panoseg-train render --shaped --out runs/plans --count 50 --seed 1000 --samples 4
     python benchmarks/room.py runs/plans [MODEL]
 
 The labels come from the photo alone in both cases, so the depth adds only its geometry. The fit's
-constants were chosen on rooms with seeds below 1000.
+constants were chosen on rooms with seeds below 1000, and on real panoramas.
 """
 
 import sys

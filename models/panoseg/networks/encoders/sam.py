@@ -19,8 +19,8 @@ SIDE = 64
 WINDOW = 14
 LIVE_ROWS = 3 * WINDOW
 STAND_IN = catalog.BUNDLED / "sample.jpg"
-# The error that integers may bring to the blocks' outputs. Logits move by about half as much.
-INT8_BUDGET = 0.03
+# The error that integers may bring to the blocks' outputs. With the other shortcuts, logits then stay within 2%.
+INT8_BUDGET = 0.026
 
 _NAMES = {
     r"^vision_encoder\.": "",

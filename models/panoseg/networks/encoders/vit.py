@@ -13,6 +13,8 @@ from torch import Tensor, nn
 MEAN = (123.675, 116.28, 103.53)
 DEVIATION = (58.395, 57.12, 57.375)
 PIXELS_PER_TOKEN = 16
+# With more at once, the hidden layer leaves a CPU's cache, and each pass over it gets fresh pages from the system.
+_MLP_INPUTS_IN_CACHE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -88,4 +90,9 @@ class Block(nn.Module):
     def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         """Everything after the attention."""
         x = x + self.proj(attended)
+        if not x.is_cpu or torch.compiler.is_compiling() or x.numel() <= _MLP_INPUTS_IN_CACHE:
+            return self._mlp(x)
+        return torch.cat([self._mlp(part) for part in x.chunk(-(-x.numel() // _MLP_INPUTS_IN_CACHE), dim=1)], dim=1)
+
+    def _mlp(self, x: Tensor) -> Tensor:
         return torch.add(x, self.fc2(F.gelu(self.fc1(self.norm2(x)))))
