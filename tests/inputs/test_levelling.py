@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from inputs.saving import RGB, SAMPLE, SAMPLE_MM, difference, gpano, read, tagged
 from panoseg.geometry.sphere import rotate, rotation
@@ -13,6 +14,7 @@ from panoseg.inputs.levelling import bundled_finder
 from panoseg.inputs.levelling.lines import find_edges, fit_up
 from panoseg_training.levelling.fit import Examples, fit
 from panoseg_training.levelling.views import tilted_views
+from panoseg_training.render.files import render_rooms
 
 SIZE = SAMPLE_MM.shape
 
@@ -35,6 +37,11 @@ def test_a_tilted_photo_is_levelled_with_its_depth(pose):
     assert degrees_between(panorama.placement.rotation[2], truth[2]) < 1
     assert difference(panorama.rgb, SAMPLE) < 6
     assert np.median(np.abs(panorama.depth - SAMPLE_MM / 1000)) < 0.02
+
+
+def test_a_level_corridor_whose_brick_wall_could_be_a_floor_is_left_alone(tmp_path):
+    [photo] = render_rooms(tmp_path, 1, seed=1030, size=(256, 512), samples=4, shaped=True)
+    assert bundled_finder()(np.array(Image.open(photo)), None) is None
 
 
 def blocks(seed):

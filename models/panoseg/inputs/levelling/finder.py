@@ -55,13 +55,18 @@ class UpFinder:
         return _pose(guess) if _angle(guess, _UP) > _SEARCH_DEGREES else None
 
     def _guess(self, rgb: Array) -> Array | None:
-        """A unit vector. A level photo takes one look, a tilted one two, and an unclear one six or seven."""
+        """A unit vector. A level photo takes one look, one on its side two, and any other six or seven."""
         guess, is_pattern = self._look(rgb, _UP)
         if is_pattern:
             return None
-        if np.linalg.norm(guess) < _SURE:
-            guess = np.mean([guess, *(self._look(rgb, up)[0] for up in (*np.eye(3)[:2], *-np.eye(3)))], axis=0)
-            if np.linalg.norm(guess) < _LIKELY:
+        looks_level = np.linalg.norm(guess) >= _LIKELY and _angle(guess, _UP) < _SEARCH_DEGREES
+        if np.linalg.norm(guess) < _SURE or (looks_level and _angle(guess, _UP) > _NEAR_DEGREES):
+            mean = np.mean([guess, *(self._look(rgb, up)[0] for up in (*np.eye(3)[:2], *-np.eye(3)))], axis=0)
+            # On its side, a corridor's brick wall can pass for a floor. So the other looks must be sure to overrule a
+            # level one. The lines may still find a tilt.
+            if looks_level and np.linalg.norm(mean) < _SURE:
+                return _UP
+            if np.linalg.norm(guess := mean) < _LIKELY:
                 return None
         if _angle(guess, _UP) > _NEAR_DEGREES:  # The guess is at its best on a picture that is nearly level.
             guess = guess + 2 * self._look(rgb, guess)[0]
