@@ -17,7 +17,9 @@ NAMES = [name for name, entry in catalog.MODELS.items() if not entry.heads]
 def assert_sensible(result):
     assert result.labels.shape == (1024, 2048)
     assert np.mean(result.labels[:100] == result.classes.index("ceiling")) > 0.9
-    assert np.mean(result.labels[-100:] == result.classes.index("floor")) > 0.9
+    # The rug reaches into these rows.
+    assert np.mean(result.labels[-100:] == result.classes.index("floor")) > 0.8
+    assert result.mask(*{"floor", "rug"} & {*result.classes})[-100:].mean() > 0.99
     assert {instance.label for instance in result.instances} >= {"wall", "window", "door", "sofa", "table", "chair"}
     assert np.mean(result.labels[:, 0] == result.labels[:, -1]) > 0.97
 
