@@ -24,8 +24,8 @@ MIN_PREDICTED_IOU = 0.88
 MIN_STABILITY = 0.95
 # Stability is defined on the enlarged mask. Before enlarging, it was found to be up to 0.07 off.
 MIN_ROUGH_STABILITY = 0.87
-# Points whose features have a cosine above this lie on the same stuff.
-ALIKE = 0.6
+# Points whose features have a cosine above this lie on the same stuff. At 0.6, a third of some photos' masks are lost.
+ALIKE = 0.8
 
 
 class Proposer:
