@@ -58,7 +58,7 @@ MODELS = {
         weights="indoor",
     ),
     "indoor-fast": Entry(
-        "indoor-fine from one view, in half the time, for video and robots",
+        "indoor-fine from one view, in two thirds of the time, for video and robots",
         "Apache-2.0",
         FINE_CLASSES,
         "indoor",

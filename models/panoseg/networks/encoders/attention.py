@@ -27,7 +27,7 @@ def attention(q: Tensor, k: Tensor, v: Tensor, scale: float, bias: Tensor | None
     attended = q.new_empty(*q.shape[:2], v.shape[-1])
     threads = torch.get_num_threads()  # Each takes whole heads.
     step = threads * max(1, _SCORES_AT_A_TIME // (threads * q.shape[1] * k.shape[1]))
-    room = q.new_empty(step, q.shape[1], k.shape[1]) if bias is None else bias.flatten(0, 1)
+    room = q.new_empty(min(step, len(q)), q.shape[1], k.shape[1]) if bias is None else bias.flatten(0, 1)
     for first in range(0, len(q), step):
         some = slice(first, first + step)
         scores = room[: len(q[some])] if bias is None else room[some]
