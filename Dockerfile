@@ -1,6 +1,6 @@
 # torch's wheels bring the CUDA libraries, so the host needs only the NVIDIA driver and container toolkit.
 # .ci/deployment runs this file's COPY, pip, HEALTHCHECK and CMD lines: keep each on one line.
-ARG PYTHON=python:3.11.13-slim-bookworm
+ARG PYTHON=python:3.14.8-slim-bookworm
 
 FROM ${PYTHON} AS build
 ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1

@@ -1,4 +1,3 @@
-PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: serve install test check
@@ -16,13 +15,17 @@ check: .venv/installed-for-tests
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# uv finds the Python that .python-version names, and downloads it if the machine has only another.
+.venv/pyvenv.cfg: .python-version
+	python3 -m venv --clear .uv
+	.uv/bin/pip install uv
+	.uv/bin/uv venv --clear .venv
+	$(BIN)/python -m ensurepip --default-pip
 
-.venv/installed: pyproject.toml client/pyproject.toml | $(BIN)/pip
+.venv/installed: pyproject.toml client/pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/pip install --editable . --editable client
 	touch $@
 
-.venv/installed-for-tests: pyproject.toml client/pyproject.toml | $(BIN)/pip
+.venv/installed-for-tests: pyproject.toml client/pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/pip install --editable '.[onnx,train,ray,dev]' --editable client
 	touch $@ .venv/installed

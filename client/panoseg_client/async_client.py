@@ -54,7 +54,7 @@ class AsyncClient:
         concurrency: int = 8,
         ordered: bool = True,
         **options: Unpack[Options],
-    ) -> AsyncGenerator[Segmentation | Failure, None]: ...
+    ) -> AsyncGenerator[Segmentation | Failure]: ...
 
     @overload
     def segment_many(
@@ -65,7 +65,7 @@ class AsyncClient:
         concurrency: int = 8,
         ordered: bool = True,
         **options: Unpack[Options],
-    ) -> AsyncGenerator[File | Failure, None]: ...
+    ) -> AsyncGenerator[File | Failure]: ...
 
     async def segment_many(
         self,
@@ -75,7 +75,7 @@ class AsyncClient:
         concurrency: int = 8,
         ordered: bool = True,
         **options: Unpack[Options],
-    ) -> AsyncGenerator[Outcome, None]:
+    ) -> AsyncGenerator[Outcome]:
         async def attempt(item: Item, panorama: Panorama) -> Outcome:
             try:
                 arguments = await asyncio.to_thread(form, panorama, format, options)

@@ -65,7 +65,7 @@ def entry(name: str, made_from: str, write: Callable[[Path], object]) -> Path:
     return path
 
 
-def tensors(name: str, made_from: str, make: "Callable[[], dict[str, Tensor]]") -> "dict[str, Tensor]":
+def tensors(name: str, made_from: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
     """What `make` gives, as an entry that also depends on the encoders' code and on the picture that tunes them."""
     from safetensors.torch import load_file, save
 

@@ -33,7 +33,7 @@ class Checkpoint:
     classes: tuple[str, ...]
     state: dict[str, Tensor]
     licence: str = ""
-    depth_side: "Checkpoint | None" = None
+    depth_side: Checkpoint | None = None
     counts_as: dict[str, str] = field(default_factory=dict)
     """If the network tells more classes apart than `classes` names: each of them, and the one that it counts as."""
     score_offsets: dict[str, float] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class Description(BaseModel):
     config: dict[str, Any]
     classes: tuple[str, ...]
     licence: str = ""
-    depth_side: "Description | None" = None
+    depth_side: Description | None = None
     counts_as: dict[str, str] = {}
     score_offsets: dict[str, float] = {}
 

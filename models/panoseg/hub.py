@@ -54,5 +54,5 @@ def _opens(path: Path) -> bool:
     try:
         with safe_open(path, "np"):
             return True
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         return False

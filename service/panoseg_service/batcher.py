@@ -1,7 +1,5 @@
 """The one thread that owns the device: it batches what waits, retries what fails, and refines in between."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque

@@ -2,17 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from typing import Annotated, Any, Literal, get_origin
 
 import typer
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-Command = TypeVar("Command", bound=Callable[..., None])
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def with_flags(*models: type[BaseModel]) -> Callable[[Command], Command]:
+def with_flags[Command: Callable[..., None]](*models: type[BaseModel]) -> Callable[[Command], Command]:
     """Give a command that takes `**flags` a `--dashed-option` for each field that is not marked `exclude`.
 
     An option that is left out is None, which leaves the choice to the model and so to the environment.
@@ -28,7 +25,7 @@ def with_flags(*models: type[BaseModel]) -> Callable[[Command], Command]:
     return decorate
 
 
-def from_flags(model: type[Model], flags: Mapping[str, Any]) -> Model:
+def from_flags[Model: BaseModel](model: type[Model], flags: Mapping[str, Any]) -> Model:
     """The model, with its own defaults for what was left out. A wrong value ends the command with status 2."""
     given = {name: value for name, value in flags.items() if value is not None and name in model.model_fields}
     try:

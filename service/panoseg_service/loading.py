@@ -1,7 +1,5 @@
 """Which models are loaded, and which of them answers a request."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Mapping, Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """One bound on the memory of all pictures that are being decoded or written, however small their files are."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A request's way through the service: decode, the device, encode. The three stages of different requests overlap."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import json
@@ -32,7 +30,7 @@ if TYPE_CHECKING:
     from panoseg.outputs import Segmentation
     from panoseg.segmenter import Segmenter
 
-_THREADS = min(8, os.cpu_count() or 1)
+_THREADS = min(8, os.process_cpu_count() or 1)
 
 
 class Service:

@@ -33,7 +33,7 @@ class ModelSettings(BaseModel, use_attribute_docstrings=True):
     max_decoded_megabytes: PositiveInt = 2048
     """Memory for all pictures that are being decoded or written. Past it, they take turns."""
 
-    def load(self, model: str) -> "panoseg.Segmenter":
+    def load(self, model: str) -> panoseg.Segmenter:
         limits = panoseg.Limits(megapixels=self.max_megapixels, megabytes=self.max_megabytes)
         return panoseg.load(model, device=self.device, backend=self.backend, precision=self.precision, limits=limits)
 

@@ -1,7 +1,5 @@
 """The service's batcher, which also loads the models, watches the device and words failures for HTTP clients."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING

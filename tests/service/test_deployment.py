@@ -24,3 +24,10 @@ def test_compose_passes_on_every_setting_and_the_hubs_variables():
     passed = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["panoseg"]["environment"]
     settings = {f"PANOSEG_{name.upper()}" for name in Settings.model_fields.keys() - {"host", "port"}}
     assert passed.keys() == settings | {"HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE"}
+
+
+def test_the_image_and_both_packages_use_the_projects_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert f"ARG PYTHON=python:{version}." in (ROOT / "Dockerfile").read_text()
+    for package in (ROOT, ROOT / "client"):
+        assert tomllib.loads((package / "pyproject.toml").read_text())["project"]["requires-python"] == f">={version}"

@@ -204,7 +204,7 @@ class Recipe(Section):
             raise ValueError("the shares of more_data must add up to less than 1, since data has the rest")
         return self
 
-    def runs(self) -> list["Recipe"]:
+    def runs(self) -> list[Recipe]:
         """One recipe per fold to train, each with its own output folder."""
         if self.data.fold_count is None:
             return [self]

@@ -3,13 +3,11 @@
 import unicodedata
 from collections.abc import Collection
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from panoseg.errors import InputError
 
-T = TypeVar("T")
 MOST_SHOWN = 5
 
 
@@ -22,7 +20,7 @@ def read_text(path: Path) -> str:
         raise InputError(str(path), f"cannot be read ({error.strerror})") from None
 
 
-def read_json(path: Path, kind: type[T], *prefix: str) -> T:
+def read_json[T](path: Path, kind: type[T], *prefix: str) -> T:
     try:
         return TypeAdapter(kind).validate_json(unicodedata.normalize("NFC", read_text(path)))
     except ValidationError as error:

@@ -14,7 +14,7 @@ class Output(NamedTuple):
     outdoors: Tensor | None = None  # [B]: the share of the sphere, from a model that folds that class into another
 
     @classmethod
-    def of(cls, logits: Tensor, features: Tensor | None, config: Config, outdoors: Tensor | None = None) -> "Output":
+    def of(cls, logits: Tensor, features: Tensor | None, config: Config, outdoors: Tensor | None = None) -> Output:
         is_sam = config.frozen and config.frozen.encoder.spec.is_sam
         return cls(logits, features[:, :, :, -1] if is_sam and features is not None else None, outdoors)
 

@@ -28,7 +28,7 @@ class Runtime:
     int8: bool = False  # whether an encoder's linear layers may multiply integers
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: Precision = "auto") -> "Runtime":
+    def choose(cls, device: str = "auto", precision: Precision = "auto") -> Runtime:
         if precision not in get_args(Precision):
             raise DeviceError(f"precision must be one of {', '.join(get_args(Precision))}, not {precision!r}")
         chosen = _working_device(device)

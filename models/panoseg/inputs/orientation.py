@@ -24,7 +24,7 @@ def orientation_of(image: Image.Image) -> int:
     """The image's tag; upright if it is absent, invalid or in EXIF that cannot be parsed."""
     try:
         return valid_orientation(image.getexif().get(ExifTags.Base.Orientation))
-    except (SyntaxError, ValueError, struct.error):
+    except SyntaxError, ValueError, struct.error:
         return UPRIGHT
 
 

@@ -86,7 +86,7 @@ def _tiff(field: str, data: bytes) -> Header:
     page = tifffile.TiffFile(io.BytesIO(data)).pages.first
 
     def decode() -> Raster:
-        if max(map(operator.add, page.dataoffsets, page.databytecounts)) > len(data):
+        if max(map(operator.add, page.dataoffsets, page.databytecounts, strict=True)) > len(data):
             raise EOFError
         values = channels_last(field, page.asarray(maxworkers=1))
         return _turned(values, valid_orientation(page.tags.valueof(ExifTags.Base.Orientation)))

@@ -38,7 +38,7 @@ class Config(ABC):
     """Whether classes can be added and removed with no training, a new one getting logits that change nothing."""
 
     @abstractmethod
-    def build(self) -> "Network":
+    def build(self) -> Network:
         """The trained part, with starting values."""
 
     def changed(self, **settings: object) -> Self:

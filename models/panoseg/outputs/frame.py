@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from panoseg.geometry.sphere import angles
 from panoseg.inputs import Placement
 from panoseg.outputs.arrays import Floats, Integers, Points, Size
-
-_Value = TypeVar("_Value", bound=np.generic)
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class Frame:
     def centres_on_grid(self, grid: tuple[int, ...]) -> tuple[Floats, Floats]:
         return self.on_grid(np.arange(self.size[0])[:, None] + 0.5, np.arange(self.size[1]) + 0.5, grid)
 
-    def look_up(self, image: NDArray[_Value]) -> NDArray[_Value]:
+    def look_up[Value: np.generic](self, image: NDArray[Value]) -> NDArray[Value]:
         """An image of the level sphere as the input frames it, by nearest neighbour."""
         if self.is_level_sphere and self.size == image.shape:
             return image
@@ -97,7 +95,7 @@ def _rays(yaw: Floats, pitch: Floats) -> tuple[Floats, ...]:
     return np.broadcast_arrays(radius * np.sin(yaw), radius * np.cos(yaw), np.sin(pitch))
 
 
-def nearest(image: NDArray[_Value], y: Floats, x: Floats) -> NDArray[_Value]:
+def nearest[Value: np.generic](image: NDArray[Value], y: Floats, x: Floats) -> NDArray[Value]:
     height, width = image.shape
     rows, columns = np.clip(y, 0, height - 1).astype(np.int32), np.floor(x).astype(np.int32) % width
     return np.asarray(image.take(rows * width + columns))

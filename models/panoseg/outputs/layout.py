@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panoseg.outputs import shapes
 from panoseg.outputs.arrays import Bools, Bytes
-from panoseg.outputs.cached import cached_property
 from panoseg.outputs.edges import Edges
 from panoseg.outputs.edges.rings import Outlines
 from panoseg.outputs.frame import Frame

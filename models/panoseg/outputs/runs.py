@@ -1,6 +1,6 @@
 """Run-length encoding of all the masks in a map of ids, in one pass over it."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,8 +9,6 @@ from pycocotools import mask as coco_mask
 
 from panoseg.outputs.arrays import Integers, Size
 from panoseg.outputs.schema import Rle
-
-_Value = TypeVar("_Value", np.uint8, np.uint16)
 
 
 class Runs(NamedTuple):
@@ -48,9 +46,9 @@ class IdRuns(NamedTuple):
         counts, order = np.bincount(self.ids), np.argsort(self.ids, kind="stable")
         present = np.flatnonzero(counts)
         parts = (np.split(values[order], counts[present].cumsum()[:-1]) for values in (self.line, self.start, self.end))
-        return dict(zip(present.tolist(), map(Runs, *parts), strict=True))
+        return dict(zip(present.tolist(), map(Runs, *parts, strict=True), strict=True))
 
-    def paint(self, table: NDArray[_Value]) -> NDArray[_Value]:
+    def paint[Value: (np.uint8, np.uint16)](self, table: NDArray[Value]) -> NDArray[Value]:
         """The image whose columns these are, with `table[id]` in every pixel."""
         columns = table[self.ids].repeat(self.end - self.start).reshape(self.shape)
         return np.asarray(cv2.transpose(columns), table.dtype)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from panoseg.geometry.sphere import solid_angles
 from panoseg.inputs import Panorama
 from panoseg.outputs.arrays import Bools, Bytes, Floats
-from panoseg.outputs.cached import cached_property
 from panoseg.outputs.edges import Edges
 from panoseg.outputs.frame import Frame
 from panoseg.outputs.layout import Layout

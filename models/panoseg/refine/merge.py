@@ -22,7 +22,7 @@ class Masks:
     def __len__(self) -> int:
         return len(self.logits)
 
-    def __getitem__(self, chosen: Tensor | list[int]) -> "Masks":
+    def __getitem__(self, chosen: Tensor | list[int]) -> Masks:
         return Masks(self.logits[chosen], self.predicted_iou[chosen], self.stability[chosen])
 
 

@@ -29,7 +29,7 @@ class ImageTokens:
     tokens: Tensor
     log_weights: Tensor
     # Per cross attention, the part of the image's keys or queries that no prompt changes: [8, N, D].
-    fixed: dict["Attention", Tensor]
+    fixed: dict[Attention, Tensor]
 
 
 def _heads(x: Tensor) -> Tensor:

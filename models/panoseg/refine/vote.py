@@ -1,13 +1,10 @@
 """The majority vote: each of SAM's masks takes the label that most of its pixels have."""
 
-from typing import TypeVar
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 _UNPAINTED = 255
-_Value = TypeVar("_Value", bound=np.generic)
 
 
 def vote(labels: NDArray[np.uint8], proposals: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -30,7 +27,7 @@ def vote(labels: NDArray[np.uint8], proposals: NDArray[np.bool_]) -> NDArray[np.
     return np.where((painted == _UNPAINTED) | (labels == _UNPAINTED), labels, painted)
 
 
-def resize_nearest(values: NDArray[_Value], size: tuple[int, ...]) -> NDArray[_Value]:
+def resize_nearest[Value: np.generic](values: NDArray[Value], size: tuple[int, ...]) -> NDArray[Value]:
     """Move ids or depths to another grid, without mixing them."""
     rows, columns = ((2 * np.arange(new) + 1) * old // (2 * new) for new, old in zip(size, values.shape, strict=True))
     return np.asarray(values.take(rows, axis=0).take(columns, axis=1))

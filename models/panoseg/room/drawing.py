@@ -39,7 +39,7 @@ class Span(NamedTuple):
         """In degrees anticlockwise: text along the span is read from the bottom or from the right of the sheet."""
         return float((np.angle(self.end - self.start, deg=True) + 89) % 180 - 89)
 
-    def moved(self, outwards: float) -> "Span":
+    def moved(self, outwards: float) -> Span:
         return Span(self.start + outwards * self.outward, self.end + outwards * self.outward)
 
     def through_wall(self, thickness: float = WALL_M) -> list[complex]:
@@ -78,7 +78,7 @@ class Drawing:
         return complex(points[np.argmax(space - 0.1 * np.abs(points - points.mean()))])
 
 
-def room_to_draw(result: "Segmentation") -> Room:
+def room_to_draw(result: Segmentation) -> Room:
     """The result's room, or an InputError that says why it has none."""
     if result.room:
         return result.room

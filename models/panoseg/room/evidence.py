@@ -142,8 +142,7 @@ def _by_distance(table: Floats) -> Floats:
 def _horizontal_edges(grey: Bytes) -> Floats:
     """From 0 to 1. It rises quickly, because a white wall meets a white ceiling with very little contrast."""
     change = np.abs(cv2.Sobel(grey, cv2.CV_32F, 0, 1)[SPARSE]) / 4
-    strength: Floats = change / (change + 8)
-    return strength
+    return np.asarray(change / (change + 8), np.float32)
 
 
 def _wall_points(probabilities: Floats, distances: Floats) -> Floats:

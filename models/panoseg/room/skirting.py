@@ -37,7 +37,7 @@ def skirting_scale(distances: Floats, probabilities: Floats, grey: Bytes) -> flo
     if max(below, above) < _CLEAR / np.sqrt(count):
         return 1
     # With a clearer edge above them, the feet are already at the board's foot. The wall itself is behind the board.
-    return (1 + _THICKNESS * np.average(1 / distances, weights=weights)) / (1 + drop * (below > above))
+    return float(1 + _THICKNESS * np.average(1 / distances, weights=weights)) / (1 + drop * (below > above))
 
 
 def _feet_in_sight(rows: Floats, probabilities: Floats) -> Floats:

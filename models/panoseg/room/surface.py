@@ -132,7 +132,8 @@ def _nearest(wanted: Bools) -> Integers:
     """For each pixel, the flat index of the nearest wanted one."""
     gaps = (~wanted).view(np.uint8)
     _, nearest = cv2.distanceTransformWithLabels(gaps, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    return np.flatnonzero(wanted)[np.asarray(nearest, np.int32) - 1]
+    indices: Integers = np.flatnonzero(wanted)[np.asarray(nearest, np.int32) - 1]
+    return indices
 
 
 def _square(reach: int) -> Bytes:

@@ -36,7 +36,7 @@ class _NoRoomError(Exception):
     """The picture does not show enough of a room. The message says why."""
 
 
-def survey_room(result: "Segmentation") -> tuple[Room | None, tuple[str, ...]]:
+def survey_room(result: Segmentation) -> tuple[Room | None, tuple[str, ...]]:
     """The room and any warnings about it. With neither depth nor a camera height there is no room and no warning."""
     if result.panorama.depth is None and result.panorama.options.camera_height is None:
         return None, ()
@@ -46,7 +46,7 @@ def survey_room(result: "Segmentation") -> tuple[Room | None, tuple[str, ...]]:
         return None, (f"{NO_ROOM}{reason}",)
 
 
-def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
+def _survey(result: Segmentation) -> tuple[Room, tuple[str, ...]]:
     panorama, surface, measured = result.panorama, result.surface, result.measurements
     grey = np.asarray(cv2.cvtColor(panorama.rgb, cv2.COLOR_RGB2GRAY), np.uint8)
     edges = photo_edges(np.asarray(cv2.resize(grey, (COLUMNS, ROWS)), np.uint8))
@@ -101,7 +101,7 @@ def _survey(result: "Segmentation") -> tuple[Room, tuple[str, ...]]:
     return room, tuple(_warnings(room, fit.doubt, panorama.options.camera_height))
 
 
-def _probabilities(result: "Segmentation", view: View) -> Floats:
+def _probabilities(result: Segmentation, view: View) -> Floats:
     """Each role's probability, which is 0 where the photo has no picture."""
     roles = roles_of(result.classes)
     if not {Role.FLOOR, Role.WALL, Role.CEILING} <= set(roles):

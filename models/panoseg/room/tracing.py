@@ -43,7 +43,7 @@ class Wall:
         """What the search charges for having this wall at all."""
         return _CORNER + self.slanted * (_SLANT + _SLANT_PER_COLUMN * len(self.columns))
 
-    def turned(self, angle: float) -> "Wall":
+    def turned(self, angle: float) -> Wall:
         """Turned about the point that its middle column shows."""
         middle, normal = YAWS[self.columns[len(self.columns) // 2]], self.normal + angle
         offset = float(self.distance(middle)) * max(math.cos(middle - normal), _EDGE_ON / 2)

@@ -61,7 +61,7 @@ def _rough_headroom(evidence: Evidence) -> float:
     """The headroom under which the most columns' tops and feet agree, whatever the room's shape."""
     foot, top = (np.ascontiguousarray(table[::2, ::COARSE].T) for table in (evidence.foot, evidence.top))
     shifts = np.arange(-80, 110, 2)
-    top = np.pad(top, [(shifts[-1], -shifts[0]), (0, 0)], "edge")
+    top = np.pad(top, [(int(shifts[-1]), -int(shifts[0])), (0, 0)], "edge")
     costs = [2 * (foot + top[start : start + len(foot)]).min(axis=0).sum() for start in shifts[-1] - shifts]
     headrooms = np.exp(shifts * COARSE * STEP)
     return float(headrooms[np.argmin(costs + _prior(headrooms))])

@@ -118,7 +118,7 @@ class Run:
             pool.shutdown(cancel_futures=True)
             batcher.join()
 
-    def _write(self, photo: _Photo, result: "outputs.Segmentation") -> None:
+    def _write(self, photo: _Photo, result: outputs.Segmentation) -> None:
         options, name, output = self._options, photo.item.name.as_posix(), self._output(photo)
         content = outputs.render(result, options.format, options, name=name)
         has_scale = "depth" in photo.inputs or options.camera_height is not None

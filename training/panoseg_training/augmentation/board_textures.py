@@ -22,7 +22,7 @@ def whiteboard(width: int, rng: Rng) -> Texture:
     face = _plain(width, rng.uniform(215, 255) + rng.normal(0, 3, 3), rng)
     for _ in range(rng.choice([0, 0, 2, 6, 12])):
         _scribble(face, [(40, 40, 50), (40, 60, 160), (170, 50, 50), (40, 120, 70)][rng.integers(4)], rng)
-    _pin_papers(face, rng.choice([0, 0, 0, 3]), rng)
+    _pin_papers(face, int(rng.choice([0, 0, 0, 3])), rng)
     return Texture(_framed(face, np.full(3, rng.choice([40, 130, 160, 190])), rng.integers(1, 5)), "board")
 
 
@@ -41,8 +41,9 @@ def pinboard(width: int, rng: Rng) -> Texture:
         start = rng.uniform(0.1, 0.8, 2) * (width, HEIGHT)
         end = start + rng.uniform((-6, 10), (6, 45))
         cv2.line(face, point(start), point(end), (rng.uniform(20, 130) + rng.uniform(0, 50, 3)).tolist(), 3)
-    _pin_papers(face, rng.choice([0, 2, 6, 14]), rng)
-    return Texture(_framed(face, [cork, (140, 100, 60), (180, 180, 180)][rng.integers(3)], rng.integers(1, 5)), "board")
+    _pin_papers(face, int(rng.choice([0, 2, 6, 14])), rng)
+    frame = np.array([cork, (140, 100, 60), (180, 180, 180)])[rng.integers(3)]
+    return Texture(_framed(face, frame, rng.integers(1, 5)), "board")
 
 
 def picture(photo: NDArray[np.uint8], width: int, rng: Rng) -> Texture:
@@ -65,7 +66,7 @@ def point(place: NDArray[np.floating]) -> tuple[int, int]:
 
 def _plain(width: int, colour: NDArray[np.floating], rng: Rng) -> Pixels:
     sheen = cv2.resize(rng.normal(1, 0.03, (3, 4)), (width, HEIGHT), interpolation=cv2.INTER_CUBIC)
-    return (sheen[..., None] * colour).astype(np.float32)
+    return np.asarray(sheen[..., None] * colour, np.float32)
 
 
 def _scribble(face: Pixels, ink: tuple[int, int, int], rng: Rng) -> None:

@@ -100,7 +100,7 @@ def _below(sample: Sample, top: NDArray[Any], label: int) -> Sample:
     columns, rows = ((side / 2 * (1 + along / (-z).clamp(min=1e-3))).clamp(-2, side + 1).numpy() for along in (x, y))
     seen = cv2.remap(top, columns, rows, cv2.INTER_LINEAR)
     cover = (seen[..., 3] / 255).astype(np.float32)
-    return painted(sample, seen[..., :3] / np.maximum(cover, 1e-3)[..., None], cover, label)
+    return painted(sample, seen[..., :3].astype(np.float32) / np.maximum(cover, 1e-3)[..., None], cover, label)
 
 
 def _hung(sample: Sample, paint: Callable[[int, Rng], Texture], classes: tuple[str, ...], rng: Rng) -> Sample:

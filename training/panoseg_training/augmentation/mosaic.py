@@ -40,7 +40,7 @@ class Mosaics:
         """Features [V, M, maps, h, w, C] and their labels."""
         pools = rng.choice(len(self.pools), self.strips, p=self.shares) if self.pools[1:] else [0] * self.strips
         features, labels = [], []
-        for pool in pools:
+        for pool in map(int, pools):
             parts = [self._strip(pool, rng)]
             if len(parts[0][1]) < self.rows * self.pixels:
                 parts.append(self._strip(pool, rng))

@@ -82,7 +82,7 @@ def train_side(frames: Sequence[Frame], dataset: Dataset, steps: int = STEPS) ->
     side.initialise(dataset.classes, pretrained=False)
 
     def loss() -> Tensor:
-        batch = [frames[index] for index in rng.choice(len(frames), BATCH)]
+        batch = [frames[index] for index in rng.choice(len(frames), BATCH).tolist()]
         mirror = [-1] * rng.integers(2)
         shapes = torch.stack([_another_sensors(frame.shape, rng) for frame in batch]).flip(mirror)
         # The head has learnt these very frames, so it is made as unsure as it is of new ones.

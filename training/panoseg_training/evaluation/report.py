@@ -27,7 +27,7 @@ def render_report(evaluation: Evaluation) -> str:
         figures=[fold.figures() for fold in folds],
         colors=dict(zip(classes, class_colors(classes), strict=True)),
         refined=Scores.of(np.sum(refined, axis=0), classes) if refined else None,
-        shares=(100 * counts.sum(1) / max(counts.sum(), 1)).tolist(),
+        shares=(100 * counts.sum(1) / np.maximum(counts.sum(), 1)).tolist(),
         recalls=(100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)).tolist(),
         rotations=list(zip(*(fold.rotations for fold in folds), strict=True)),
         worst=[(one.score, _panels(one, classes)) for one in worst_of([one for fold in folds for one in fold.worst])],

@@ -4,13 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-T = TypeVar("T")
 # Processes wait for each other across uneven shares of encoding and scoring, which can take hours.
 PATIENCE = timedelta(hours=6)
 
@@ -39,12 +37,12 @@ def processes() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     """This process's part of a list of work."""
     return items[rank() :: processes()]
 
 
-def gather(items: list[T]) -> list[T]:
+def gather[T](items: list[T]) -> list[T]:
     """Every process's items, on every process."""
     if processes() == 1:
         return items

@@ -22,7 +22,7 @@ class Opening(NamedTuple):
     x: Span
     z: Span
 
-    def shifted(self, x: float) -> "Opening":
+    def shifted(self, x: float) -> Opening:
         return Opening((self.x[0] + x, self.x[1] + x), self.z)
 
 

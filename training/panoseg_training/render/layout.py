@@ -1,7 +1,6 @@
 """Random rooms: a plan, finishes and furniture drawn from a seed."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from panoseg_training.render.building import Opening
 from panoseg_training.render.materials import Material
 from panoseg_training.render.scene import Frame, centred
 from panoseg_training.render.shapes import Array, Span
-
-T = TypeVar("T")
 
 _CAMERA_CLEARANCE = 0.4
 
@@ -189,7 +186,7 @@ class Room:
         if self.rng.random() < 0.25 and self.claim(at, centred(side + 0.6), (-0.3, side + 0.3)):
             building.column(at, side, side, self.height, self.paint)
 
-    def pick(self, options: Sequence[T]) -> T:
+    def pick[T](self, options: Sequence[T]) -> T:
         return options[int(self.rng.integers(len(options)))]
 
     def plaster(self) -> Material:

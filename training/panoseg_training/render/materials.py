@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from panoseg_training.render.shapes import Array
 
+Floats = NDArray[np.floating]
 Pattern = Callable[[Array, Array], Array]
 
 _LATTICE = np.random.default_rng(0).random((256, 256), dtype=np.float32)
@@ -39,7 +41,7 @@ def shades(colour: str, darkest: float) -> str:
     return f"{bytes(int(value * darkest) for value in bytes.fromhex(colour)).hex()} {colour}"
 
 
-def noise(u: Array, v: Array, octaves: int = 1) -> Array:
+def noise(u: Array, v: Array, octaves: int = 1) -> Floats:
     """Smooth value noise in 0..1, with features about one unit across."""
     left, low = np.floor(u), np.floor(v)
     s, t = (f * f * (3 - 2 * f) for f in (u - left, v - low))
@@ -52,7 +54,7 @@ def plaster(u: Array, v: Array) -> Array:
     return noise(2 * u, 2 * v, 2)
 
 
-def fabric(u: Array, v: Array) -> Array:
+def fabric(u: Array, v: Array) -> Floats:
     return 0.65 * noise(170 * u, 170 * v) + 0.35 * noise(9 * u, 12 * v)
 
 
@@ -66,7 +68,8 @@ def upright_wood(u: Array, v: Array) -> Array:
 
 def planks(u: Array, v: Array) -> Array:
     shade, inside = _courses(u, v, length=1.3, width=0.13, joint=0.003, stagger=0.37)
-    return np.where(inside, 0.12 + 0.33 * shade + 0.55 * wood(u + 40 * shade, 1.5 * v), 0)
+    grain: Floats = wood(u + 40 * shade, 1.5 * v)
+    return np.where(inside, 0.12 + 0.33 * shade + 0.55 * grain, 0)
 
 
 def tiles(u: Array, v: Array) -> Array:
@@ -80,7 +83,7 @@ def bricks(u: Array, v: Array) -> Array:
 
 
 def kilim(u: Array, v: Array) -> Array:
-    diamonds = np.abs(u / 0.42 % 1 - 0.5) + np.abs(v / 0.3 % 1 - 0.5) + 0.08 * noise(60 * u, 60 * v)
+    diamonds: Floats = np.abs(u / 0.42 % 1 - 0.5) + np.abs(v / 0.3 % 1 - 0.5) + 0.08 * noise(60 * u, 60 * v)
     return np.where(np.abs(diamonds - 0.54) < 0.05, 0, 0.55) + 0.45 * fabric(0.6 * u, 0.6 * v)
 
 
@@ -92,7 +95,9 @@ def hills(u: Array, v: Array) -> Array:
 
 def handwriting(u: Array, v: Array) -> Array:
     """Lines of marker pen, centred on v = 0."""
-    words = (noise(7 * u, np.floor(v / 0.1)) > 0.4) & (np.abs(v / 0.1 % 1 - 0.5) < 0.2) & (np.abs(v - 0.1) < 0.3)
+    words: NDArray[np.bool_] = (
+        (noise(7 * u, np.floor(v / 0.1)) > 0.4) & (np.abs(v / 0.1 % 1 - 0.5) < 0.2) & (np.abs(v - 0.1) < 0.3)
+    )
     return np.where(words & (np.abs(noise(55 * u, 30 * v) - 0.5) < 0.09) & (noise(1.5 * u, 2 * v) > 0.4), 0.0, 1.0)
 
 
@@ -103,7 +108,9 @@ def garden(u: Array, v: Array) -> Array:
     return np.where(trees, np.clip(1.1 * leaves + 0.3 * noise(3 * u, 3 * v) - 0.42, 0, 0.55), 0.3 + 0.25 * v)
 
 
-def _courses(u: Array, v: Array, length: float, width: float, joint: float, stagger: float) -> tuple[Array, Array]:
+def _courses(
+    u: Array, v: Array, length: float, width: float, joint: float, stagger: float
+) -> tuple[Floats, NDArray[np.bool_]]:
     """Rows of slabs: a random shade for each, and whether a point is on a slab or in a joint."""
     row, across = np.divmod(v, width)
     column, along = np.divmod(u + row * stagger * length, length)

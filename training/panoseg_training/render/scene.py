@@ -40,11 +40,11 @@ class Frame:
     origin: Array = field(default_factory=lambda: np.zeros(3))
     label: str = "clutter"
 
-    def at(self, x: float = 0, y: float = 0, z: float = 0, yaw: float = 0, pitch: float = 0) -> "Frame":
+    def at(self, x: float = 0, y: float = 0, z: float = 0, yaw: float = 0, pitch: float = 0) -> Frame:
         matrix = self.matrix @ rotation(yaw, pitch).numpy() if yaw or pitch else self.matrix
         return replace(self, matrix=matrix, origin=self.origin + self.matrix @ (x, y, z))
 
-    def named(self, label: str) -> "Frame":
+    def named(self, label: str) -> Frame:
         return replace(self, label=label)
 
     def add(self, shape: Array, material: Material) -> None:

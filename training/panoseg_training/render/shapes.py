@@ -47,7 +47,7 @@ def lathe(profile: Sequence[Span], sides: int = 24) -> Array:
 
 
 def rod(start: ArrayLike, end: ArrayLike, radius: float, end_radius: float | None = None) -> Array:
-    axis = np.subtract(end, start)
+    axis = np.asarray(end) - np.asarray(start)
     side = unit(np.cross(axis, [0.3, 0.5, 0.7]))
     basis = np.stack([side, np.cross(unit(axis), side), unit(axis)])
     return placed(lathe([(radius, 0), (end_radius or radius, float(np.linalg.norm(axis)))], sides=8), basis.T, start)

@@ -31,7 +31,7 @@ ADDED_PRIOR = -4
 class Projection(nn.Module):
     """Each token is normed alone first, as a few of DINOv2's are hundreds of times longer than the rest."""
 
-    def __init__(self, config: "CompactConfig", width: int) -> None:
+    def __init__(self, config: CompactConfig, width: int) -> None:
         super().__init__()
         *_, rows, _, channels = config.frozen.features_shape
         self.linear = nn.Linear(channels, width, bias=False)
@@ -56,7 +56,7 @@ class Projection(nn.Module):
 class CompactFusionBlock(FusionBlock):
     """The paper's steps after a projection, with layers of its own."""
 
-    def __init__(self, config: "CompactConfig", width: int) -> None:
+    def __init__(self, config: CompactConfig, width: int) -> None:
         nn.Module.__init__(self)
         middle, out = config.neck_widths
         self.projection = Projection(config, width)
@@ -77,7 +77,7 @@ class AddedClasses(nn.Module):
     It reads only the encoder's last feature map, so it learns from a few photos and leaves the head as it was.
     """
 
-    def __init__(self, config: "CompactConfig", count: int) -> None:
+    def __init__(self, config: CompactConfig, count: int) -> None:
         super().__init__()
         self.views = config.frozen.views
         self.projection = Projection(config.changed(norms="token"), ADDED_WIDTH)
@@ -90,7 +90,7 @@ class AddedClasses(nn.Module):
 
 
 class Compact(Network):
-    def __init__(self, config: "CompactConfig") -> None:
+    def __init__(self, config: CompactConfig) -> None:
         super().__init__()
         self.added = nn.ModuleList(AddedClasses(config, count) for count in config.added)
         config = config.changed(classes=config.classes - sum(config.added), added=())
@@ -137,7 +137,7 @@ def _blended(views: Tensor, kind: Views) -> Tensor:
     return torch.lerp(second, views[:, 0], _seam_odds(views).sigmoid())
 
 
-def _norm(config: "CompactConfig", width: int) -> nn.Module:
+def _norm(config: CompactConfig, width: int) -> nn.Module:
     return nn.LayerNorm(width) if config.norms == "token" else MapNorm(width)
 
 

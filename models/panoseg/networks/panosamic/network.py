@@ -20,7 +20,7 @@ STRIDE = 4
 class FusionBlock(nn.Module):
     """[N, M, h, w, C] -> [N, 2h, 2w, neck_widths[1]]. The paper's last enlargement is left to the decoder."""
 
-    def __init__(self, config: "PanoSAMicConfig") -> None:
+    def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
         *_, rows, columns, width = config.frozen.features_shape
         middle, out = config.neck_widths
@@ -70,7 +70,7 @@ def horizontal_position_code(columns: int, width: int, device: torch.device) -> 
 class Decoder(nn.Module):
     """The fused maps, each [B V, 2h, 2w, C] -> each view's logits [B, V, 4h, 4w, K]."""
 
-    def __init__(self, config: "PanoSAMicConfig") -> None:
+    def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
         self.maps, self.views = config.taps, config.views
         rows, columns = config.frozen.encoder.grid
@@ -91,7 +91,7 @@ class Decoder(nn.Module):
 class SphericalBlend(nn.Module):
     """[B, 2, h, w, K] -> [B, h, w, K]. `prior` is added to the log odds for the first view."""
 
-    def __init__(self, config: "PanoSAMicConfig") -> None:
+    def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
         classes = config.classes
         self.weigh = nn.Sequential(
@@ -105,7 +105,7 @@ class SphericalBlend(nn.Module):
 
 
 class PanoSAMic(Network):
-    def __init__(self, config: "PanoSAMicConfig") -> None:
+    def __init__(self, config: PanoSAMicConfig) -> None:
         super().__init__()
         self.fusion = nn.ModuleList(FusionBlock(config) for _ in range(config.taps))
         self.decoder = Decoder(config)

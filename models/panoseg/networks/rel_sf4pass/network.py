@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class RelSF4Pass(Network):
-    def __init__(self, config: "RelSF4PassConfig") -> None:
+    def __init__(self, config: RelSF4PassConfig) -> None:
         super().__init__()
         self.config, pyramid = config, config.pyramid
         backbones = [build_backbone(pyramid) for _ in range(config.modalities)]

@@ -3,9 +3,10 @@
 The work follows the length of the boundaries, and not the number of the photo's pixels.
 """
 
+from functools import cached_property
+
 from panoseg.inputs import Panorama
 from panoseg.outputs.arrays import Bytes, Floats
-from panoseg.outputs.cached import cached_property
 from panoseg.outputs.edges.curves import Curves
 from panoseg.outputs.edges.fill import fill
 from panoseg.outputs.edges.reframe import reframed

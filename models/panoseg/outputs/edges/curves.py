@@ -1,11 +1,11 @@
 """Boundaries as chains of points. All chains lie end to end in one array, so each step is one array operation."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from panoseg.outputs.arrays import Bools, Floats, Integers, Points
-from panoseg.outputs.cached import cached_property
 from panoseg.outputs.frame import Frame, nearest
 from panoseg.outputs.regions import NO_LABEL
 

@@ -23,8 +23,8 @@ def trace(ids: Integers, frame: Frame, label_of: Bytes, logits: Floats) -> Curve
     # Upright cracks tell a junction's x, and level ones its y.
     for axis in (1, 1j):
         moves, tells = (shift[[first, last]] / axis).real, (step[[first, last]] / axis).real == 0
-        counts = np.bincount(junctions.ravel(), tells.ravel())
-        corners += axis * np.bincount(junctions.ravel(), moves.ravel()) / counts.clip(1)
+        telling = np.bincount(junctions.ravel(), tells.ravel())
+        corners += axis * np.bincount(junctions.ravel(), moves.ravel()) / telling.clip(1)
 
     # The border is straight, so its chains need no points between their ends.
     inner = (sides != OUTSIDE).all(axis=0)

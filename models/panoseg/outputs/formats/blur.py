@@ -64,7 +64,7 @@ def _smeared(photo: Bytes, frame: Frame, sigma: float) -> Bytes:
     gain = np.exp(-2 * (math.pi * columns * np.fft.rfftfreq(pixels.shape[1])) ** 2)
     across = np.fft.irfft(np.fft.rfft(pixels, axis=1) * gain[..., None], pixels.shape[1], axis=1)[:, :width]
     blurred = cv2.GaussianBlur(across, (1, 0), 0, sigmaY=sigma / row_degrees)
-    return np.rint(blurred).clip(0, 255).astype(np.uint8)
+    return np.asarray(np.rint(blurred).clip(0, 255), np.uint8)
 
 
 def _paste(photo: Bytes, smear: Bytes, opacity: Floats) -> None:

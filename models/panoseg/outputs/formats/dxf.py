@@ -47,7 +47,9 @@ def write(result: Segmentation, options: RenderOptions, name: str) -> bytes:
     spot = drawing.open_spot()
     label(_literal(name), spot + 1j * _TEXT_M)
     label(f"{room.floor_area_m2:.1f} m², ceiling {room.height_m:.2f} m", spot - 1j * _TEXT_M)
-    document.set_modelspace_vport(1.5 * max(wall.length for wall in drawing.walls), _xy(drawing.corners.mean()))
+    document.set_modelspace_vport(
+        1.5 * max(wall.length for wall in drawing.walls), _xy(complex(drawing.corners.mean()))
+    )
     text = io.StringIO()
     document.write(text)
     return document.encode(text.getvalue())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from panoseg.outputs.arrays import Bytes, Floats, Integers
+from panoseg.outputs.arrays import Bools, Bytes, Floats, Integers
 from panoseg.outputs.regions import NO_LABEL, joined
 from panoseg.outputs.runs import find_runs
 from panoseg.outputs.segments.kinds import BACKDROP, CROWDING, FLAT, PASSING, of_kind
@@ -50,7 +50,7 @@ def _facing(parts: Integers, label_of: Bytes, classes: Sequence[str], depth: Flo
     facing &= runs.start[other] - runs.end[one] < parts.shape[1] / 5
     one, other = one[facing], other[facing]
 
-    def between(weights: Floats | Integers) -> Floats:
+    def between(weights: Floats | Bools) -> Floats:
         total = np.cumsum(weights * length)
         return np.asarray(total[other - 1] - total[one], float)
 

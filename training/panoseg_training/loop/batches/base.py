@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ from panoseg_training.loop import distributed
 from panoseg_training.loop.losses import LabelMeanings
 from panoseg_training.recipe import Recipe
 
-T = TypeVar("T")
 # Each of these has random numbers of its own, so that a change to one leaves the others as they were.
 ORDER, PANORAMA, CROP = range(3)
 
@@ -72,7 +71,7 @@ class Batches(torch.utils.data.Dataset[Batch], ABC):
             raise InputError("augment.paste", f"no training picture shows enough of {absent[0]!r} to cut out")
         return cutouts
 
-    def _for_each(self, work: Callable[[Entry], T]) -> dict[Entry, T]:
+    def _for_each[T](self, work: Callable[[Entry], T]) -> dict[Entry, T]:
         mine = distributed.share(self.dataset.train + self.dataset.held_out)
         results = progress(ahead(work, mine), "Checking", len(mine))
         return dict(distributed.gather(list(zip(mine, results, strict=True))))
