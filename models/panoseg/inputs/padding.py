@@ -37,7 +37,8 @@ def _padded_rows(rgb: Array) -> Array:
     if np.mean((rgb[0] if black else ~rgb[0]) <= _NOISE_LEVELS) < 0.98:
         return none
     half = rgb[: height // 2] if black else ~rgb[: height // 2]
-    off = np.maximum(np.maximum(half[..., 0], half[..., 1]), half[..., 2])
+    red, green, blue = np.unstack(half, axis=-1)
+    off = np.maximum(np.maximum(red, green), blue)
     pictured = off > _NOISE_LEVELS
     pictured[-1:] = True
     runs = pictured.argmax(axis=0) if len(off) else none

@@ -19,7 +19,9 @@ def connected_regions(labels: Bytes) -> Integers:
     seam = [np.flatnonzero(runs.start == 0), np.flatnonzero(end == width)]
     pairs = np.concatenate([[upper, first[upper] + step], seam], axis=1)
 
-    roots = joined(len(end), pairs[:, runs.ids[pairs[0]] == runs.ids[pairs[1]]])
+    one, other = runs.ids[pairs]
+    alike = one == other
+    roots = joined(len(end), pairs[:, alike])
     labelled = runs.ids != NO_LABEL
     numbers: Integers = np.cumsum(labelled & (roots == np.arange(len(end))))[roots] * labelled
     return numbers.repeat(end.clip(max=width - 1) - runs.start).reshape(labels.shape)

@@ -41,8 +41,9 @@ def find_gaps(corners: Points, sight: Sight, height: float, ids: Integers, roles
 
     def on_floor(beyond: Floats) -> Bytes:
         """The roles that show where the floor would be, at these distances beyond the wall."""
-        distances = np.maximum(sight.distance + beyond[:, None], sight.distance * 0.75)
-        return roles.take(ids.take(pixels_at(1 - sight.distance / distances)))
+        distances = (sight.distance + beyond[:, None]).clip(min=sight.distance * 0.75)
+        places = pixels_at(1 - sight.distance / distances)
+        return roles.take(ids.take(places))
 
     pixels = pixels_at(heights[:, None])
     segments = ids.take(pixels)  # [level, column]

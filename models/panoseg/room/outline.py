@@ -72,7 +72,8 @@ def is_simple(corners: Points) -> bool:
 
 def _between(left: Wall, right: Wall, axis: complex) -> list[list[complex]]:
     """Ways to lead from one wall to the next, best first. The last one follows the line of sight."""
-    yaw = np.array(YAWS[right.columns[0]] - _COLUMN / 2)
+    column = right.columns[0]
+    yaw = np.array(YAWS[column] - _COLUMN / 2)
     ray, first, second = (complex(towards(np.array(angle))) for angle in (yaw, left.normal, right.normal))
     start, end = (ray * float(wall.distance(yaw)) for wall in (left, right))
     options = []

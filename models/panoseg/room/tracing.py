@@ -45,7 +45,8 @@ class Wall:
 
     def turned(self, angle: float) -> Wall:
         """Turned about the point that its middle column shows."""
-        middle, normal = YAWS[self.columns[len(self.columns) // 2]], self.normal + angle
+        column = self.columns[len(self.columns) // 2]
+        middle, normal = YAWS[column], self.normal + angle
         offset = float(self.distance(middle)) * max(math.cos(middle - normal), _EDGE_ON / 2)
         return replace(self, normal=normal, offset=offset)
 
@@ -83,7 +84,7 @@ def trace(cost: Floats, heading: float) -> list[Wall]:
         changes[step] = np.minimum(meeting + _CORNER, np.minimum(nearer, farther) + _JUMP)
         stay = windows[step, directions, margin - drift[column]]
         np.minimum(stay, changes[step] + entry, out=stay)
-        np.add(stay + toll[column], cost[column], out=inner[step + 1])
+        inner[step + 1] = stay + toll[column] + cost[column]
 
     path = np.empty((steps, 2), np.intp)
     direction, distance = map(int, np.unravel_index(inner[-1].argmin(), inner[-1].shape))
@@ -99,7 +100,8 @@ def trace(cost: Floats, heading: float) -> list[Wall]:
             distance = int((inner[step].min(axis=0) + price).argmin())
             direction = int(inner[step, :, distance].argmin())
 
-    apart = np.abs(path[count:] - path[:-count]) @ (bins, 1)
+    drift = path[count:] - path[:-count]
+    apart = np.abs(drift) @ (bins, 1)
     cut = int(np.argmin(apart + np.abs(np.linspace(-0.9, 0.9, len(apart)))))
     path = np.roll(path[cut : cut + count], cut, axis=0)
     starts = np.flatnonzero((path != np.roll(path, 1, axis=0)).any(axis=1))

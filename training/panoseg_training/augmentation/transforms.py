@@ -96,7 +96,8 @@ def capped(sample: Sample, rng: np.random.Generator) -> Sample:
     rows, black = round(len(rgb) * rng.uniform(0.08, 0.17)), rng.random() < 0.5
     for cap in (rgb[rows::-1], rgb[-rows - 1 :]):  # From its rim to its pole.
         rim = cv2.blur(cap[:1], (len(rgb) // 8, 1))
-        cap[1:] = 0 if black else rim + np.linspace(0, 1, rows)[:, None, None] * (rim.mean(1) - rim)
+        fade = np.linspace(0, 1, rows)[:, None, None] * (rim.mean(1) - rim)
+        cap[1:] = 0 if black else rim + fade
     return replace(sample, rgb=torch.from_numpy(rgb))
 
 

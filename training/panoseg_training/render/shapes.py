@@ -24,7 +24,7 @@ def dot(a: Array, b: Array) -> Array:
 def box(x: Span, y: Span, z: Span, radius: float = 0) -> Array:
     """A box whose edges are rounded by `radius`."""
     spans = np.array([x, y, z])
-    half = np.abs(spans[:, 1] - spans[:, 0]) / 2
+    half = np.ptp(spans, axis=1) / 2
     radius = min(radius, half.min())
     corners, normals = np.split(_cube(rounded=radius > 0), 2, axis=-1)
     return np.concatenate([spans.mean(1) + corners * (half - radius) + normals * radius, normals], axis=-1)

@@ -45,7 +45,8 @@ def find_lines(curves: Curves, photo: Bytes) -> Lines:
     pieces = curves.ends[:, curves.movable]
     while (pieces := pieces[:, pieces[1] - pieces[0] >= _SHORTEST]).size:
         wobble, farthest = _farthest(rays, pieces)
-        length = np.linalg.norm(rays[pieces[1]] - rays[pieces[0]], axis=1)
+        start, end = rays[pieces]
+        length = np.linalg.norm(end - start, axis=1)
         straight = wobble <= np.minimum(_MOST_WOBBLE * pixel, _WOBBLE_PER_LENGTH * length)
         straight &= (length >= _SHORTEST * pixel) & (length < 1.7)
         if straight.any():
@@ -131,8 +132,10 @@ def _best_lines(
     score = strength(means.transpose(1, 2, 0)) * np.exp(-(one**2 + one * other + other**2) / (6 * _SPREAD**2))
     score *= (one + other <= 2 * to_left) & (one + other >= -2 * to_right)
     best, each = score.argmax(axis=1), np.arange(count)
-    beside = (np.abs(_TRIED[:, None] - _TRIED[:, best, None]) < 2.5 * STEP).all(axis=0)
-    near_best = np.maximum(score - 0.7 * score[each, best, None], 0) * beside + 1e-12
+    from_best = _TRIED[:, None] - _TRIED[:, best, None]
+    beside = (np.abs(from_best) < 2.5 * STEP).all(axis=0)
+    lead = score - 0.7 * score[each, best, None]
+    near_best = lead.clip(min=0) * beside + 1e-12
     one, other = (_TRIED @ near_best.T / near_best.sum(axis=1))[..., None] * pixel * left[:, 0]
 
     mean = means[:, each, best].T

@@ -60,6 +60,9 @@ def _fringes(rest: Integers, objects: Integers, labels: Bytes) -> Bools:
 def _mend_seam(parts: Integers, labels: Bytes) -> Integers:
     """Join the halves of a mask that the image's edge has cut: they face each other along most of both cuts."""
     left, right = parts[:, 0], parts[:, -1]
-    pairs, shared = np.unique(np.stack([left, right])[:, labels[:, 0] == labels[:, -1]], axis=1, return_counts=True)
-    longer = np.maximum(np.bincount(left)[pairs[0]], np.bincount(right)[pairs[1]])
+    alike = labels[:, 0] == labels[:, -1]
+    facing = np.stack([left, right])[:, alike]
+    pairs, shared = np.unique(facing, axis=1, return_counts=True)
+    left_cut, right_cut = np.bincount(left)[pairs[0]], np.bincount(right)[pairs[1]]
+    longer = np.maximum(left_cut, right_cut)
     return joined(int(parts.max()) + 1, pairs[:, 2 * shared > longer])[parts]

@@ -29,7 +29,8 @@ def join_pieces(parts: Integers, label_of: Bytes, classes: Sequence[str], depth:
     )
     stacked = _facing(parts.T, label_of, classes, None if depth is None else depth.T)
     pairs = np.concatenate([beside, stacked], axis=1)
-    small, large = np.where(sizes[pairs[0]] < sizes[pairs[1]], pairs, pairs[::-1])
+    first_size, second_size = sizes[pairs]
+    small, large = np.where(first_size < second_size, pairs, pairs[::-1])
 
     label = label_of[small]
     in_a_row = (np.arange(len(label)) < beside.shape[1]) & ~of_kind(CROWDING, classes)[label]
