@@ -36,7 +36,7 @@ def loading(model: str) -> float:
 
 
 def from_hub(network, repo: str):
-    return network.from_pretrained(repo, revision=hub.revision(repo), dtype=PEER_DTYPE, attn_implementation="sdpa")
+    return hub.transformers_model(network, repo, dtype=PEER_DTYPE, attn_implementation="sdpa")
 
 
 def transformers_dinov2(photo: Path, repeats: int) -> float:

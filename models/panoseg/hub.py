@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
@@ -17,6 +18,7 @@ _COMMITS = {
     "microsoft/resnet-18": "65a5785d9156231087c481e0c7dd33a5ff6f7e3e",
     "microsoft/resnet-50": "34c2154c194f829b11125337b98c8f5f9965ff19",
 }
+_LONGEST_WAIT_SECONDS = 24 * 3600
 logger = logging.getLogger(__name__)
 
 
@@ -39,6 +41,7 @@ def download(repo: str, filename: str = "model.safetensors") -> Path:
         return usable[-1]
     from huggingface_hub import hf_hub_download  # Unlike the constants, this is slow to import.
 
+    _bound_the_wait()
     try:
         return Path(hf_hub_download(repo, filename, revision=revision(repo), force_download=bool(damaged)))
     except Exception as error:  # The hub's errors and its HTTP library's share no base class.
@@ -47,6 +50,19 @@ def download(repo: str, filename: str = "model.safetensors") -> Path:
             raise ModelError(problem + "".join(f" (the copy {path} is damaged)" for path in damaged)) from error
         logger.warning("Using %s, as panoseg %s", sound[-1], problem)
         return sound[-1]
+
+
+def transformers_model(kind: Any, repo: str, **options: object) -> Any:
+    """One of transformers' model classes, with the repository's weights."""
+    _bound_the_wait()
+    return kind.from_pretrained(repo, revision=revision(repo), **options)
+
+
+def _bound_the_wait() -> None:
+    """Users of a mirror may set HF_HUB_ETAG_TIMEOUT to decades. The hub's HTTP library overflows past 24 days."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_SECONDS)
 
 
 def _opens(path: Path) -> bool:

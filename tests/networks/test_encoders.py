@@ -6,6 +6,7 @@ from PIL import Image
 from segment_anything.modeling.image_encoder import add_decomposed_rel_pos
 from transformers import Dinov2Model
 
+from panoseg import hub
 from panoseg.backends.runtime import Runtime
 from panoseg.networks.encoders import EncoderConfig, EncoderSpec, SamEncoder, attention, int8, relative_attention
 from panoseg.networks.encoders.halves import Halves
@@ -18,7 +19,7 @@ def test_dinov2_matches_transformers(room):
     image = torch.tensor(np.array(Image.open(room / "rgb.png").resize((256, 128)))).permute(2, 0, 1)[None].float()
 
     standardised = (image - torch.tensor(MEAN)[:, None, None]) / torch.tensor(DEVIATION)[:, None, None]
-    oracle = Dinov2Model.from_pretrained("facebook/dinov2-small")
+    oracle = hub.transformers_model(Dinov2Model, "facebook/dinov2-small")
     hidden = oracle(F.interpolate(standardised, (112, 224), mode="bicubic"), output_hidden_states=True).hidden_states
 
     for tap, block in zip(encoder(image), (3, 6, 9, 12), strict=True):

@@ -59,6 +59,12 @@ def test_any_released_name_downloads_once(requested):
     assert requested == ["matterport3d-vitl-rgb"]
 
 
+def test_a_timeout_of_decades_does_not_stop_a_download(requested, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    catalog.locate("matterport3d-vitl-rgb")
+    assert requested == ["matterport3d-vitl-rgb"]
+
+
 def test_a_damaged_download_is_fetched_again(requested):
     path = catalog.locate("matterport3d-vitl-rgb")
     path.write_bytes((whole := path.read_bytes())[:-10])

@@ -7,6 +7,7 @@ from segment_anything.utils.amg import calculate_stability_score
 from transformers import SamModel
 
 import panoseg
+from panoseg import hub
 from panoseg.backends.runtime import Runtime
 from panoseg.refine.proposals import Proposer
 
@@ -16,7 +17,7 @@ from panoseg.refine.proposals import Proposer
 def test_the_folded_mask_decoder_matches_transformers(last_tap_and_decoder, exact, tolerance):
     last_tap, decoder = last_tap_and_decoder
     pixels = torch.tensor([[16.0, 272.0], [400.0, 300.0], [720.0, 48.0]])
-    oracle = SamModel.from_pretrained("facebook/sam-vit-base")
+    oracle = hub.transformers_model(SamModel, "facebook/sam-vit-base")
     for layer in oracle.mask_decoder.transformer.modules():
         if isinstance(layer, torch.nn.LayerNorm):
             layer.eps = 1e-5  # Meta's value; transformers has 1e-6.

@@ -45,7 +45,7 @@ class Backbone(nn.Module, ABC):
 
     def load_pretrained(self, repository: str) -> None:
         try:
-            pretrained = type(self.model).from_pretrained(repository, revision=hub.revision(repository))
+            pretrained = hub.transformers_model(type(self.model), repository)
         except OSError as error:
             raise ModelError(f"cannot get the backbone's weights from {repository}: {error}") from error
         self.model.load_state_dict(pretrained.state_dict())
