@@ -73,3 +73,10 @@ def test_a_killed_run_resumes_to_the_same_weights(recipe_file, tmp_path):
     first, second = (checkpoint.read(folder / "model.safetensors").state for folder in (whole, killed))
     torch.testing.assert_close(second, first, rtol=0, atol=0)
     assert losses(killed) == losses(whole)
+
+
+def test_workers_start_however_many_labels_are_in_memory(recipe_file, tmp_path):
+    """A worker that is not forked gets each tensor as an open file, and can take only 256 of those."""
+    settings = ["train.workers=1", "train.steps=1", "cache.variants=120", "augment.flip=true", "data.hold_out=false"]
+    [model] = fit(read_recipe(recipe_file, [*settings, f"output.folder={tmp_path}"]))
+    assert checkpoint.read(model).state

@@ -1,6 +1,7 @@
 """The training loop, which is the same for every network."""
 
 import math
+import sys
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -116,8 +117,16 @@ class Trainer:
     def run(self) -> None:
         settings = self.recipe.train
         first = self._resume()
-        steps, pin = range(first, self.steps), self.runtime.on_gpu
-        loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=settings.workers, pin_memory=pin)
+        steps = range(first, self.steps)
+        loader = DataLoader(
+            self.batches,
+            batch_size=None,
+            sampler=steps,
+            num_workers=settings.workers,
+            pin_memory=self.runtime.on_gpu,
+            # Linux's default, a fork server, passes each tensor in memory as an open file, and can pass only 256.
+            multiprocessing_context="fork" if settings.workers and sys.platform == "linux" else None,
+        )
         with ExitStack() as stack:
             log = None
             if distributed.rank() == 0:
