@@ -14,6 +14,7 @@ import torch
 
 from harness import check, report
 from panoseg import catalog, checkpoint
+from panoseg.geometry.sphere import solid_angles
 from panoseg.networks.folding import Folding
 from panoseg.outputs.nadir import with_one_holder
 from panoseg_training.bundled.head import CachedHead
@@ -45,7 +46,8 @@ def main(recipe_file: str, model: str) -> None:
         images, source = sample.images(found.config)[None], entry.source.name if entry.source else "newer"
         features = head.features(images[0])
         logits = network(images, features)
-        outdoors[source == "outdoors"].append(float(folding.share_outdoors(logits)))
+        cells = folding.outdoor_cells(logits)[0]
+        outdoors[source == "outdoors"].append(float((cells * solid_angles(cells.shape)).sum() / (4 * torch.pi)))
         if source == "outdoors":
             continue
         truth = coarse_of[sample.labels.long()].numpy()

@@ -59,9 +59,11 @@ def gains(title: str, scorer: Scorer, names: list[str]) -> dict[str, float]:
 
 
 def rooms(folder: str, model: str) -> None:
-    head = CachedHead(checkpoint.open_model(model), Cache().folder)
+    head = CachedHead(found := checkpoint.open_model(model), Cache().folder)
     config, network, folding = head.model.config, head.model.network, head.model.folding
     dataset = open_dataset(Data(root=Path(folder), hold_out=False))
+    if found.classes != dataset.classes:
+        sys.exit(f"{model} must have the classes of {folder}: {', '.join(dataset.classes)}")
     scorer = Scorer(dataset.classes)
     torch.manual_seed(0)
     for entry in dataset.train:
@@ -72,8 +74,8 @@ def rooms(folder: str, model: str) -> None:
             logits = from_rgb if name == RGB else network.side(upload.images(config)[None], from_rgb)
             labels = network.enlarge(folding(logits), photo)[0].max(0).indices
             scorer.add(sample.labels.numpy(), labels.byte().numpy(), name)
-    found = gains(f"{model} on {len(dataset.train)} panoramas", scorer, list(given))
-    check("mIoU that the worst depth adds", min(found.values()), at_least=-NOISE)
+    gained = gains(f"{model} on {len(dataset.train)} panoramas", scorer, list(given))
+    check("mIoU that the worst depth adds", min(gained.values()), at_least=-NOISE)
 
 
 def frames(recipe_file: str, model: str, folder: str) -> None:

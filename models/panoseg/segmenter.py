@@ -195,7 +195,7 @@ class Segmenter:
                     modalities=job.modalities,
                     input_warnings=job.warnings,
                     timings_ms={"decode": job.decode_ms, "network": network_ms + job.levelling_ms},
-                    outdoors=0 if outdoors is None else float(outdoors[index]),
+                    outdoor_cells=None if outdoors is None else outdoors[index].bool().cpu().numpy(),
                     score_offsets=head.score_offsets,
                 ),
                 sam_features[index].clone() if job.refine and sam_features is not None else None,

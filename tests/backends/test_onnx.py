@@ -72,7 +72,7 @@ def test_a_whole_export_takes_any_modalities_and_suits_any_machine(
 
     path = tmp_path / "export" / "model.onnx"
     graph = onnx.load(path, load_external_data=False).graph
-    assert [value.name for value in (*graph.input, *graph.output)] == ["images", "logits", "outdoors"]
+    assert [value.name for value in (*graph.input, *graph.output)] == ["images", "logits", "outdoor_cells"]
     assert "Col2Im" not in {node.op_type for node in graph.node}  # It has no CUDA kernel.
     for package in (panoseg, torch):
         assert bytes(Path(package.__file__).parent) not in path.read_bytes()

@@ -192,12 +192,22 @@ def test_a_photo_that_is_mostly_outdoors_has_no_room(result):
     def naming_outdoors(*labels):
         return replace(result, classes=tuple("outdoors" if name in labels else name for name in CLASSES))
 
-    for outside in (replace(result, outdoors=0.6), replace(naming_outdoors("window"), outdoors=0.6)):
+    most, less = (np.arange(10)[None] < columns for columns in (6, 4))
+    for outside in (replace(result, outdoor_cells=most), replace(naming_outdoors("window"), outdoor_cells=most)):
         assert (outside.room, outside.ceiling_height_m) == (None, None)
         assert "outdoors" in outside.warnings[-1]
-    for inside in (replace(result, outdoors=0.4), naming_outdoors("window")):
+    for inside in (replace(result, outdoor_cells=less), naming_outdoors("window")):
         assert inside.room.height_m == pytest.approx(inside.ceiling_height_m, abs=0.05)
         assert not any("outdoors" in warning for warning in inside.warnings)
+
+
+@pytest.mark.parametrize("outdoors", [True, False])
+def test_only_what_a_partial_photo_shows_counts_as_outdoors(outdoors):
+    result, seen = segmentation(np.zeros((64, 128), int)), np.zeros((64, 128), bool)
+    seen[:, :32] = True
+    partial = replace(result, panorama=replace(result.panorama, seen=seen), outdoor_cells=seen[::4, ::4] == outdoors)
+    assert partial.outdoors == pytest.approx(float(outdoors))
+    assert any("outdoors" in warning for warning in partial.warnings) == outdoors
 
 
 @pytest.mark.parametrize(("rows", "warned"), [(slice(18, 46), True), (np.r_[:18, 46:64], False)])

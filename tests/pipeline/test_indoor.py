@@ -1,7 +1,6 @@
 """The bundled models, on rendered rooms that they were not trained on."""
 
 import numpy as np
-import pytest
 import torch
 from PIL import Image
 
@@ -72,11 +71,11 @@ def test_indoor_fast_names_more_things_with_the_same_encoder_in_memory():
     assert result.modalities == ("rgb", "depth")
 
 
-def test_a_folded_model_still_tells_how_much_is_outdoors():
+def test_a_folded_model_still_tells_what_is_outdoors():
     logits = torch.zeros(1, 33, 8, 16)
     logits[:, catalog.FINE_CLASSES.index("outdoors"), :4] = logits[:, catalog.FINE_CLASSES.index("rug"), 4:] = 20
     folding = Folding(catalog.COUNTS_AS, catalog.STANFORD2D3DS_CLASSES)
-    assert folding.share_outdoors(logits).item() == pytest.approx(0.5)
+    assert folding.outdoor_cells(logits)[0].mean(1).tolist() == [1] * 4 + [0] * 4
     assert [catalog.STANFORD2D3DS_CLASSES[label] for label in folding(logits)[0, :, 3:5, 0].argmax(0)] == [
         "clutter",
         "floor",

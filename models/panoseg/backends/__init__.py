@@ -11,7 +11,7 @@ from panoseg.options import BackendName
 class Output(NamedTuple):
     logits: Tensor  # [B, K, H, W]
     sam_features: Tensor | None = None  # [B, V, M, h, w, C]: a SAM encoder's last map, which refinement starts from
-    outdoors: Tensor | None = None  # [B]: the share of the sphere, from a model that folds that class into another
+    outdoors: Tensor | None = None  # [B, h, w]: 1 where it is outdoors, from a model that folds that class into another
 
     @classmethod
     def of(cls, logits: Tensor, features: Tensor | None, config: Config, outdoors: Tensor | None = None) -> Output:

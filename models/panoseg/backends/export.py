@@ -71,7 +71,7 @@ def export(model: str | os.PathLike[str], out: Path, part: Part = "whole") -> No
     if optional_depth:
         axes["images"][1] = "modalities"
     is_sam = bool(config.frozen and config.frozen.encoder.spec.is_sam)
-    outputs = ["logits", *["last_tap"] * (part == "whole" and is_sam), "outdoors"]
+    outputs = ["logits", *["last_tap"] * (part == "whole" and is_sam), "outdoor_cells"]
 
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=out) as partial:
@@ -86,7 +86,7 @@ def write_trained_part(source: Checkpoint, out: Path) -> None:
     """Writes N.onnx for one panorama with N modalities: the fewest that the network takes, and the most."""
     graph, config = _Graph(Model(source, _RUNTIME)), source.whole_config
     for count in {config.needed_modalities, config.modalities}:
-        _trace(graph, _inputs(config, 1, count, "decoder"), out / f"{count}.onnx", ["logits", "outdoors"])
+        _trace(graph, _inputs(config, 1, count, "decoder"), out / f"{count}.onnx", ["logits", "outdoor_cells"])
 
 
 def write_encoder(config: EncoderConfig, int8: bool, out: Path) -> None:

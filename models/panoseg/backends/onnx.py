@@ -79,11 +79,11 @@ class OnnxBackend:
             images = with_blanks(images, self.config.modalities)
         if not (self.config.frozen and self.encoder):
             found = graph(images)
-            return Output(found["logits"], found.get("last_tap"), found.get("outdoors"))
+            return Output(found["logits"], found.get("last_tap"), found.get("outdoor_cells"))
         with self.runtime.computing():
             features = self.config.frozen.encode(self.encoder, images, self.runtime.images_per_pass)
         found = graph(images, features)
-        return Output.of(found["logits"], features, self.config, found.get("outdoors"))
+        return Output.of(found["logits"], features, self.config, found.get("outdoor_cells"))
 
     def warm_up(self, images: Tensor, max_batch: int) -> None:
         self(images)

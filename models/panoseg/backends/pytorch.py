@@ -66,7 +66,7 @@ class Model(nn.Module):
             features = self.frozen.encode(self.encoder, images, one_at_a_time)
         coarse = self.network(images, features).float()
         logits = self.network.enlarge(self.folding(coarse), images)
-        return Output.of(logits, features, self.config, self.folding.share_outdoors(coarse))
+        return Output.of(logits, features, self.config, self.folding.outdoor_cells(coarse))
 
 
 class TorchBackend:

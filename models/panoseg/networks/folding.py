@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from panoseg.geometry.sphere import solid_angles
-
 OUTDOORS = "outdoors"
 
 
@@ -29,10 +27,6 @@ class Folding(nn.Module):
             folded = self.members @ logits.float().flatten(2).softmax(1)
         return torch.unflatten(folded.clamp(min=1e-12).log(), 2, logits.shape[2:])
 
-    def share_outdoors(self, logits: Tensor) -> Tensor | None:
-        """The share of each sphere [B] that is outdoors, if folding would hide that class."""
-        if self._outdoors is None:
-            return None
-        outdoors = (logits[:, self._outdoors] >= logits.amax(1)).float().mean(2)  # [B, h]
-        rows = solid_angles((logits.shape[2], 1)).to(outdoors.device)[:, 0]
-        return (outdoors * rows).sum(1) / rows.sum()
+    def outdoor_cells(self, logits: Tensor) -> Tensor | None:
+        """[B, h, w]: 1 where the network says outdoors and 0 elsewhere, if folding would hide that class."""
+        return None if self._outdoors is None else (logits[:, self._outdoors] >= logits.amax(1)).float()

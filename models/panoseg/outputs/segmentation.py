@@ -18,7 +18,7 @@ from panoseg.outputs.schema import ClassSummary, Instance, Pose
 from panoseg.outputs.segments import Segments, find_parts, find_segments
 from panoseg.outputs.selection import class_ids
 from panoseg.outputs.softmax import Softmax, softmax
-from panoseg.refine.vote import vote
+from panoseg.refine.vote import resize_nearest, vote
 from panoseg.room import survey_room
 from panoseg.room.measure import Measurements, measure
 from panoseg.room.schema import NO_ROOM, Room
@@ -44,8 +44,8 @@ class Segmentation:
     timings_ms: dict[str, float] = field(default_factory=dict)
     proposals: Bools | None = field(default=None, repr=False)
     """With refinement, SAM's merged masks [n, 512, 1024], largest first."""
-    outdoors: float = 0
-    """The share of the picture that the network found to be outdoors. Left at 0, the labels `outdoors` tell it."""
+    outdoor_cells: Bools | None = field(default=None, repr=False)
+    """Where the network said outdoors, on a coarse grid, if the model folds that class into another."""
     score_offsets: Mapping[str, float] = field(default_factory=dict, repr=False)
     """The model's calibration of the instances' scores, if it has one."""
     _layouts: dict[Frame, Layout] = field(default_factory=dict, init=False, repr=False)
@@ -150,10 +150,18 @@ class Segmentation:
         return (None, (_OUTDOORS,)) if self._mostly_outdoors else survey_room(self)
 
     @cached_property
-    def _mostly_outdoors(self) -> bool:
-        if self.outdoors or "outdoors" not in self.classes:
-            return self.outdoors > _MOSTLY
+    def outdoors(self) -> float:
+        """The share of the picture that is outdoors, by solid angle. It is 0 for a model that lacks the class."""
         labels = self.grid_labels
-        rows = np.stack([labels == self.classes.index("outdoors"), labels != NO_LABEL]).sum(axis=2)
-        outside, seen = rows @ solid_angles(labels.shape).numpy()[:, 0]
-        return bool(outside > _MOSTLY * seen)
+        if self.outdoor_cells is not None:
+            outside = resize_nearest(self.outdoor_cells, labels.shape)
+        elif "outdoors" in self.classes:
+            outside = labels == self.classes.index("outdoors")
+        else:
+            return 0
+        seen, angles = labels != NO_LABEL, solid_angles(labels.shape).numpy()[:, 0]
+        return float((outside & seen).sum(axis=1) @ angles / max(seen.sum(axis=1) @ angles, 1e-9))
+
+    @property
+    def _mostly_outdoors(self) -> bool:
+        return self.outdoors > _MOSTLY
