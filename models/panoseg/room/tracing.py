@@ -84,7 +84,8 @@ def trace(cost: Floats, heading: float) -> list[Wall]:
         changes[step] = np.minimum(meeting + _CORNER, np.minimum(nearer, farther) + _JUMP)
         stay = windows[step, directions, margin - drift[column]]
         np.minimum(stay, changes[step] + entry, out=stay)
-        inner[step + 1] = stay + toll[column] + cost[column]
+        tolled, own = stay + toll[column], cost[column]
+        np.add(tolled, own, out=inner[step + 1])
 
     path = np.empty((steps, 2), np.intp)
     direction, distance = map(int, np.unravel_index(inner[-1].argmin(), inner[-1].shape))
@@ -100,8 +101,8 @@ def trace(cost: Floats, heading: float) -> list[Wall]:
             distance = int((inner[step].min(axis=0) + price).argmin())
             direction = int(inner[step, :, distance].argmin())
 
-    drift = path[count:] - path[:-count]
-    apart = np.abs(drift) @ (bins, 1)
+    after_a_turn = path[count:] - path[:-count]
+    apart = np.abs(after_a_turn) @ (bins, 1)
     cut = int(np.argmin(apart + np.abs(np.linspace(-0.9, 0.9, len(apart)))))
     path = np.roll(path[cut : cut + count], cut, axis=0)
     starts = np.flatnonzero((path != np.roll(path, 1, axis=0)).any(axis=1))
